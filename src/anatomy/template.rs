@@ -1,0 +1,125 @@
+//! The embedded ICBM 2009c head, its brain mask and the CerebrA atlas.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use super::likeness::Target;
+use crate::formats;
+use crate::volume::{Grid, Lanes, Mapping, Point, Volume};
+
+/// The middle of the template's brain.
+pub const CENTRE: Point = Point::new(0.0, -22.0, 9.0);
+/// The brain's box with a margin.
+pub const BOX: (Point, Point) = (Point::new(-80.0, -114.0, -78.0), Point::new(80.0, 82.0, 90.0));
+/// Typical intensities in [`head`].
+pub const FLUID: f32 = 0.33;
+pub const GREY: f32 = 0.74;
+pub const WHITE: f32 = 1.0;
+/// White matter in the stored file.
+const STORED_WHITE: f32 = 172.0;
+
+/// CerebrA's numbers, right then left.
+pub const HIPPOCAMPI: [u8; 2] = [48, 99];
+/// The lateral ventricles, their temporal horns, and the third and fourth ventricle.
+pub const VENTRICLES: [u8; 8] = [41, 92, 5, 56, 29, 80, 37, 88];
+
+/// A value made once, on first use.
+///
+/// It is made on a pool of its own: a thread of the shared pool that waited inside `LazyLock` could take up
+/// another scan's task, which would ask for the same value and deadlock.
+macro_rules! made_once {
+    ($type:ty, $make:expr) => {{
+        static VALUE: LazyLock<$type> =
+            LazyLock::new(|| crate::base::on_own_threads(rayon::current_num_threads(), || $make));
+        &VALUE
+    }};
+}
+
+fn embedded(bytes: &[u8]) -> Volume<u8> {
+    let scan = formats::read_bytes(Path::new("the template"), bytes).expect("the embedded template is valid NIfTI");
+    Volume::new(scan.grid, scan.samples.bytes)
+}
+
+/// The head at 1 mm, with white matter at 1.
+pub fn head() -> Volume {
+    embedded(include_bytes!("../../assets/template/t1.nii.gz")).map(|value| f32::from(value) / STORED_WHITE)
+}
+
+/// 1 inside the brain and 0 outside, at 1 mm.
+pub fn mask() -> Volume {
+    embedded(include_bytes!("../../assets/template/mask.nii.gz")).map(f32::from)
+}
+
+/// CerebrA's labels at 1 mm.
+pub fn atlas() -> &'static Volume<u8> {
+    made_once!(Volume<u8>, embedded(include_bytes!("../../assets/template/cerebra.nii.gz")))
+}
+
+/// The name of one of [`atlas`]'s labels, such as "Left hippocampus".
+pub fn region_name(label: u8) -> Option<&'static str> {
+    include_str!("../../assets/template/regions.txt").lines().nth(usize::from(label).checked_sub(1)?)
+}
+
+/// The template, blurred for each step of a registration.
+pub(super) struct Pyramid {
+    /// The head and the mask, averaged down to 2 mm.
+    pub head: Volume,
+    pub mask: Volume,
+    /// Above ½ inside the brain. It falls from 0.84 to 0.16 over the 6 mm around its surface.
+    pub depth: Volume,
+    pub whole: Targets,
+    pub stripped: Targets,
+}
+
+/// At 8, 4 and 2 mm.
+pub(super) struct Targets(pub [Target; 3]);
+
+pub(super) const SPACINGS: [f64; 3] = [8.0, 4.0, 2.0];
+
+impl Targets {
+    pub fn new(image: &Volume, depth: &Volume) -> Self {
+        Self(SPACINGS.map(|spacing| {
+            let grid = Grid::covering(BOX, spacing);
+            let on_grid =
+                |volume: &Volume| Mapping::identity().pull(volume.grid(), &grid, |at: Lanes| volume.sample_clamped(at));
+            // The brain and the dark rim around it, whose width grows with the blur. The scalp differs too much.
+            let weight = on_grid(&depth.shrunk(spacing)).map(|depth| ((depth - 0.05) * 6.0).clamp(0.0, 1.0));
+            Target::new(on_grid(&image.shrunk(spacing)), weight)
+        }))
+    }
+}
+
+pub(super) fn pyramid() -> &'static Pyramid {
+    made_once!(Pyramid, {
+        let (head, (mask, depth)) = rayon::join(
+            || head().shrunk(2.0),
+            || {
+                let mask = mask().shrunk(2.0);
+                let depth = mask.smoothed(3.0);
+                (mask, depth)
+            },
+        );
+        let (whole, stripped) =
+            (Targets::new(&head, &depth), Targets::new(&head.zip(&mask, |value, inside| value * inside), &depth));
+        Pyramid { head, mask, depth, whole, stripped }
+    })
+}
+
+/// The brain as a T2-weighted scan shows it: fluid bright and white matter dark. It serves only to tell
+/// "not T1" from "no brain".
+pub(super) fn inverted() -> &'static Targets {
+    made_once!(Targets, {
+        let Pyramid { head, mask, depth, .. } = pyramid();
+        Targets::new(&head.zip(mask, |value, inside| inside * (1.5 - value).max(0.3)), depth)
+    })
+}
+
+/// Smooth fields whose ½ level outlines the brain, the ventricles and the hippocampi.
+pub fn outlines() -> &'static Volume<Lanes> {
+    made_once!(Volume<Lanes>, {
+        let among = |labels: &[u8]| atlas().map(|label| f32::from(labels.contains(&label))).shrunk(2.0);
+        let (ventricles, hippocampi, brain) =
+            (among(&VENTRICLES[..2]), among(&HIPPOCAMPI), pyramid().mask.smoothed(1.5));
+        Volume::from_fn(*brain.grid(), |at| Lanes::vector([brain.at(at), ventricles.at(at), hippocampi.at(at)]))
+    })
+}

@@ -1,0 +1,39 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Error, Result};
+
+/// Shared between a job and whoever watches it: the job reports, the watcher reads and may cancel.
+#[derive(Clone, Default)]
+pub struct Progress(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    cancelled: AtomicBool,
+    stage: Mutex<(&'static str, f32)>,
+}
+
+impl Progress {
+    /// Starts a stage, or says how far along it is (0 to 1). Fails once cancelled.
+    pub fn report(&self, stage: &'static str, fraction: f32) -> Result<()> {
+        *self.0.stage.lock().unwrap_or_else(PoisonError::into_inner) = (stage, fraction);
+        self.check()
+    }
+
+    /// Says how far along the current stage is. Fails once cancelled.
+    pub fn advance(&self, fraction: f32) -> Result<()> {
+        self.report(self.stage().0, fraction)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.0.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub fn stage(&self) -> (&'static str, f32) {
+        *self.0.stage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

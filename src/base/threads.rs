@@ -1,0 +1,12 @@
+/// Runs `work` on threads of its own, and blocks without taking up any other task meanwhile.
+pub fn on_own_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    // A pool's own thread goes on stealing while it waits on another pool, so a plain thread does the waiting.
+    let run = || {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .expect("the system can start threads")
+            .install(work)
+    };
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

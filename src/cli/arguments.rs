@@ -1,0 +1,237 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::anatomy::Recipe;
+use crate::explain::Method;
+use crate::models::Architecture;
+use crate::pipeline::Choices;
+use crate::volume::AxisOrder;
+
+/// Reads a T1 brain MRI with 3D networks for Alzheimer's disease, and shows why. Research use only.
+///
+/// With no command, the window opens.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 some scan was unreadable or withheld."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub window: Window,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+pub struct Window {
+    /// Scans and models to open
+    #[arg(value_name = "SCAN | MODEL")]
+    pub paths: Vec<PathBuf>,
+    /// The model to score with
+    #[arg(long)]
+    pub model: Option<PathBuf>,
+    /// The scans are already on the model's grid
+    #[arg(long)]
+    pub prepared: bool,
+    #[command(flatten)]
+    pub scan: ScanOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// Print one JSON object a line, one for each input
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Where to compute
+    #[arg(long, global = true, value_enum, default_value_t = Device::Auto)]
+    pub device: Device,
+    /// Processor threads to use [default: all]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// The seed of anything random
+    #[arg(long, global = true, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Device {
+    Auto,
+    Cpu,
+    Cuda,
+    Metal,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print each scan's size, position, values and warnings
+    Info(Scans),
+    /// List the series in a DICOM folder, disc or zip, the best for scoring first
+    Series { scan: PathBuf },
+    /// Write a scan as NIfTI, with the same voxels at the same positions
+    Convert(Convert),
+    /// Write each scan's network input, brain mask and atlas labels
+    Prepare(Prepare),
+    /// Score scans with a model
+    Classify(Classify),
+    /// Write a map of what each scan's result rests on
+    Explain(Explain),
+    /// Make, convert and inspect model files
+    #[command(subcommand)]
+    Models(Models),
+}
+
+#[derive(Args)]
+pub struct ScanOptions {
+    /// Which DICOM series to read, as `sulcus series` numbers them
+    #[arg(long, value_name = "N")]
+    series: Option<NonZeroUsize>,
+    /// Which volume of a 4D file to use, from 1
+    #[arg(long, value_name = "N")]
+    volume: Option<NonZeroUsize>,
+    /// Where each voxel index points, such as LAS, for files that do not say
+    #[arg(long, value_name = "LETTERS")]
+    orientation: Option<AxisOrder>,
+}
+
+impl ScanOptions {
+    pub fn choices(&self, prepared: bool) -> Choices {
+        let from_zero = |number: Option<NonZeroUsize>| number.map(|number| number.get() - 1);
+        Choices {
+            series: from_zero(self.series),
+            volume: from_zero(self.volume),
+            orientation: self.orientation,
+            prepared,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Scans {
+    /// NIfTI, Analyze or MGH files; DICOM files, folders or zips
+    #[arg(required = true, value_name = "SCAN")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: ScanOptions,
+}
+
+#[derive(Args)]
+pub struct Convert {
+    pub scan: PathBuf,
+    /// A name that ends in .nii or .nii.gz
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub options: ScanOptions,
+}
+
+fn recipe() -> impl TypedValueParser<Value = Recipe> {
+    PossibleValuesParser::new(Recipe::NAMES).try_map(|name| Recipe::named(&name).ok_or("no such recipe"))
+}
+
+fn method() -> impl TypedValueParser<Value = Method> {
+    let named = |name: String| Method::ALL.into_iter().find(|method| method.name() == name).ok_or("no such method");
+    PossibleValuesParser::new(Method::ALL.map(Method::name)).try_map(named)
+}
+
+#[derive(Args)]
+pub struct Prepare {
+    #[command(flatten)]
+    pub scans: Scans,
+    /// The folder to write to
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// The grid and the steps of the input
+    #[arg(long, default_value = "liu", value_parser = recipe())]
+    pub recipe: Recipe,
+    /// The scans are already on the recipe's grid
+    #[arg(long)]
+    pub prepared: bool,
+}
+
+#[derive(Args)]
+pub struct Scoring {
+    #[command(flatten)]
+    pub scans: Scans,
+    /// A model file, a checkpoint in Liu's layout, or the folder of Qiu's weights
+    #[arg(long)]
+    pub model: PathBuf,
+    /// The person's age, for models that use it
+    #[arg(long, value_name = "YEARS", allow_negative_numbers = true)]
+    pub age: Option<f64>,
+    /// The scans are already on the recipe's grid: only scale and crop them
+    #[arg(long)]
+    pub prepared: bool,
+}
+
+#[derive(Args)]
+pub struct Classify {
+    #[command(flatten)]
+    pub scoring: Scoring,
+    /// Also write the results as a table
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum MapSpace {
+    /// On the scan's own grid
+    Scan,
+    /// At the map's own resolution, in MNI space
+    Layer,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    pub scoring: Scoring,
+    /// The folder to write to
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// [default: saliency for a wide CNN unless a layer is given, else gradcam]
+    #[arg(long, value_parser = method())]
+    pub method: Option<Method>,
+    /// The class to explain [default: the disease]
+    #[arg(long, value_name = "NAME")]
+    pub class: Option<String>,
+    /// Grad-CAM's layer; `sulcus models show` lists them
+    #[arg(long, value_name = "NAME")]
+    pub layer: Option<String>,
+    /// Gaussian smoothing in the map's cells [default: 0.8 for saliency, 0 for Grad-CAM]
+    #[arg(long, value_name = "SIGMA")]
+    pub smooth: Option<f32>,
+    #[arg(long, value_enum, default_value_t = MapSpace::Scan)]
+    pub space: MapSpace,
+}
+
+#[derive(Subcommand)]
+pub enum Models {
+    /// Write an untrained model, for timing and as a control for explanations
+    Init {
+        #[arg(long, value_parser = Architecture::NAMES)]
+        arch: String,
+        /// [default: the paper's]
+        #[arg(long, value_name = "N")]
+        width: Option<usize>,
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Write any model as a Sulcus model file, with the scale of its maps
+    Convert {
+        model: PathBuf,
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// Store the weights in 16 bits
+        #[arg(long)]
+        half: bool,
+        /// Multiply a wide CNN's head into one small matrix
+        #[arg(long)]
+        fold: bool,
+    },
+    /// Print what a model is, what it was trained on and how it scored
+    Show { model: PathBuf },
+}

@@ -1,0 +1,65 @@
+//! The command line. `docs/command-line.md` is its reference.
+
+mod arguments;
+mod batch;
+mod model_commands;
+mod outputs;
+mod result;
+mod scan_commands;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::base::{Error, Result};
+use crate::fail;
+use arguments::{Arguments, Command, Device};
+
+/// How a command that ran to its end went.
+#[derive(Clone, Copy, PartialEq)]
+enum Completion {
+    Whole,
+    /// Some scan was unreadable or withheld.
+    Partial,
+}
+
+pub fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(Completion::Whole) => ExitCode::SUCCESS,
+        Ok(Completion::Partial) => ExitCode::from(3),
+        // The reader of our output has gone, as `head` does.
+        Err(Error::Cancelled) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
+        }
+    }
+}
+
+fn run(arguments: Arguments) -> Result<Completion> {
+    let Arguments { command, window, global } = arguments;
+    if let Device::Cuda | Device::Metal = global.device {
+        fail!("this build of Sulcus computes on the CPU only; use --device cpu");
+    }
+    if let Some(threads) = global.threads {
+        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global().map_err(std::io::Error::other)?;
+    }
+    // Before a command's name, these would be taken for the window's and dropped.
+    let for_window = !window.paths.is_empty()
+        || window.model.is_some()
+        || window.scan.choices(window.prepared) != Default::default();
+    if for_window && command.is_some() {
+        return Err(Error::Usage("a command's scans and options go after its name".into()));
+    }
+    match command {
+        None => crate::gui::run(window.paths, window.model, window.scan.choices(window.prepared))
+            .map(|()| Completion::Whole),
+        Some(Command::Info(command)) => scan_commands::info(&command, &global),
+        Some(Command::Series { scan }) => scan_commands::series(&scan, &global),
+        Some(Command::Convert(command)) => scan_commands::convert(&command, &global),
+        Some(Command::Prepare(command)) => scan_commands::prepare(&command, &global),
+        Some(Command::Classify(command)) => result::classify(&command, &global),
+        Some(Command::Explain(command)) => result::explain(&command, &global),
+        Some(Command::Models(command)) => model_commands::run(&command, &global).map(|()| Completion::Whole),
+    }
+}

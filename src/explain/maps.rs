@@ -1,0 +1,60 @@
+use candle_core::{Device, Tensor};
+
+use super::{Method, Request};
+use crate::base::{Progress, Result};
+use crate::fail;
+use crate::models::{Evaluation, Mode, Model, Tape};
+use crate::ops::{add, channel_means};
+use crate::volume::{Grid, Volume, quantiles};
+
+/// The map before its ReLU or magnitude is taken, averaged over the folds.
+fn signed(model: &Model, evaluation: &Evaluation, request: &Request, progress: &Progress) -> Result<Volume> {
+    let (names, input) = (model.description.output.names(), model.description.recipe.input_grid());
+    let (Some(tap), true) = (model.taps.iter().find(|tap| tap.name == request.layer), names.contains(&request.class))
+    else {
+        fail!("{} cannot explain {} at {}", model.description.name, request.class, request.layer);
+    };
+    let share = 1.0 / evaluation.tapes.len() as f32;
+    let seed =
+        Tensor::from_iter(names.iter().map(|name| if *name == request.class { share } else { 0.0 }), &Device::Cpu)?
+            .unsqueeze(0)?;
+    let of_fold = |tape: &Tape| match request.method {
+        Method::Saliency => tape.input_gradient(&seed, progress),
+        Method::GradCam => {
+            let (values, gradient) = tape.tap_gradient(&tap.name, &seed, progress)?;
+            Ok(values.flatten_to(3)?.matmul(&channel_means(&gradient)?.t()?)?)
+        }
+    };
+    let mut total = None;
+    for (fold, tape) in evaluation.tapes.iter().enumerate() {
+        progress.advance(fold as f32 * share)?;
+        let map = of_fold(tape)?;
+        total = Some(total.map_or(Ok(map.clone()), |total| add(&total, &map))?);
+    }
+    let Some(total) = total else { fail!("the model has no folds") };
+    let grid = if request.method.uses_layer() { tap.grid(&input) } else { input };
+    let [a, b, c] = grid.shape;
+    let stored = Volume::new(Grid { shape: [c, b, a], ..grid }, total.flatten_all()?.to_vec1()?);
+    Ok(Volume::new(grid, stored.transposed().into_data()))
+}
+
+/// An unnormalised map in the MNI space of the model's recipe, each cell at the centre of its receptive field.
+pub fn explain(model: &Model, evaluation: &Evaluation, request: &Request, progress: &Progress) -> Result<Volume> {
+    let signed = signed(model, evaluation, request, progress)?;
+    let map = match request.method {
+        Method::Saliency => signed.map(f32::abs),
+        Method::GradCam => signed.map(|value| value.max(0.0)),
+    };
+    Ok(map.blurred([request.sigma(); 3]))
+}
+
+/// The top of the colour bar for a model that stores none: how far this kind of map swings, either way, on the
+/// template. It is the same for every scan, so a faint map stays faint.
+pub fn reference_scale(model: &Model, request: &Request, progress: &Progress) -> Result<f32> {
+    let recipe = &model.description.recipe;
+    let evaluation =
+        model.evaluate(&recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, progress)?;
+    let swing = signed(model, &evaluation, request, progress)?.map(f32::abs).blurred([request.sigma(); 3]);
+    let [high] = quantiles(swing.into_data(), [0.999]);
+    Ok(if high.is_normal() { high } else { 1.0 })
+}

@@ -1,0 +1,9 @@
+//! Maps of what a model's answer rests on, and the regions that they fall in.
+
+mod maps;
+mod regions;
+mod request;
+
+pub use maps::{explain, reference_scale};
+pub use regions::{Region, regions};
+pub use request::{Method, Request};

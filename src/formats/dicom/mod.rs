@@ -1,0 +1,73 @@
+//! DICOM: finding the series in a folder, disc or zip, and stacking one into a scan.
+
+mod attributes;
+mod codecs;
+mod frame;
+mod kind;
+mod pixels;
+mod series;
+mod stack;
+mod store;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+pub use series::{Series, Thumbnail};
+pub use store::{MAX_FILES, is_dicom};
+
+use crate::base::{Error, Progress, Result};
+use crate::fail;
+use frame::Frame;
+use store::Store;
+
+/// Every series that `path` leads to, the best for scoring first.
+pub fn find_series(path: &Path, progress: &Progress) -> Result<Vec<Series>> {
+    let (mut store, mut only) = (Store::open(path)?, None);
+    if store.is_one_image_file() {
+        let frames = frame::read_frames(&store, 0)?;
+        // A classic file is one slice, and the rest of its series lies beside it.
+        if let [frame] = frames.as_slice() {
+            only = Some(frame.key.clone());
+            store = Store::beside(path)?;
+        }
+    }
+    let done = AtomicUsize::new(0);
+    let read = |file| {
+        progress.advance(0.3 * done.fetch_add(1, Ordering::Relaxed) as f32 / store.len() as f32)?;
+        frame::read_frames(&store, file)
+    };
+    let (mut groups, mut damaged) = (BTreeMap::<_, Vec<Frame>>::new(), Vec::new());
+    for result in (0..store.len()).into_par_iter().map(read).collect::<Vec<_>>() {
+        match result {
+            Ok(frames) => frames.into_iter().for_each(|frame| groups.entry(frame.key.clone()).or_default().push(frame)),
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            Err(error) => damaged.push(error),
+        }
+    }
+    groups.retain(|key, _| only.as_ref().is_none_or(|only| only == key));
+    if groups.is_empty() {
+        return match damaged.into_iter().next() {
+            Some(error) => Err(error),
+            None => fail!("it holds no DICOM images with a position in the scanner"),
+        };
+    }
+    let warning =
+        damaged.first().map(|first| format!("{} DICOM files could not be read; the first: {first}.", damaged.len()));
+    let store = Arc::new(store);
+    let mut found: Vec<Series> = groups
+        .into_values()
+        .flat_map(series::by_orientation)
+        .map(|frames| Series::new(path, &store, frames, warning.clone()))
+        .collect();
+    found.sort_by_key(Series::rank);
+    Ok(found)
+}
+
+/// Whether the series belong to more than one patient or study, so that no choice can be made for the user.
+pub fn spans_studies(series: &[Series]) -> bool {
+    series.iter().any(|other| !other.same_study_as(&series[0]))
+}

@@ -1,0 +1,163 @@
+//! Where DICOM files lie: in folders or in a zip.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use dicom_dictionary_std::{tags, uids};
+use dicom_object::file::ReadPreamble;
+use dicom_object::{InMemDicomObject, OpenFileOptions};
+use dicom_transfer_syntax_registry::entries::IMPLICIT_VR_LITTLE_ENDIAN;
+use zip::ZipArchive;
+
+use crate::base::{Error, InFile, Result};
+use crate::fail;
+
+pub const MAX_FILES: usize = 20_000;
+/// A zip entry is unpacked into memory. The largest scan within the limits is smaller than this.
+const MAX_ENTRY_BYTES: u64 = 1 << 32;
+const PREAMBLE: usize = 128;
+
+/// How a DICOM file starts: the offset of its signature, or no signature as old archives wrote them.
+enum Start {
+    SignedAt(usize),
+    Bare,
+}
+
+fn start_of(bytes: &[u8]) -> Option<Start> {
+    let signed = [PREAMBLE, 0].into_iter().find(|&offset| bytes.get(offset..offset + 4) == Some(b"DICM"));
+    signed.map(Start::SignedAt).or_else(|| matches!(bytes, [8, 0, 0..=0x16, 0, _, 0, 0, 0, ..]).then_some(Start::Bare))
+}
+
+fn first_bytes(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(PREAMBLE as u64 + 4).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn is_zip(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK\x03\x04")
+}
+
+/// Whether `path` is a folder, a zip or a DICOM file.
+pub fn is_dicom(path: &Path) -> Result<bool> {
+    Ok(path.is_dir() || first_bytes(path).map(|bytes| is_zip(&bytes) || start_of(&bytes).is_some())?)
+}
+
+pub struct Object {
+    pub data: InMemDicomObject,
+    pub transfer_syntax: String,
+}
+
+pub struct Store {
+    names: Vec<PathBuf>,
+    archive: Option<Mutex<ZipArchive<BufReader<File>>>>,
+}
+
+fn too_many<T>() -> Result<T> {
+    fail!("it holds more than {MAX_FILES} files, which is the limit; open the folder of one study")
+}
+
+/// An error with its causes, which dicom-rs keeps apart.
+fn with_causes(error: impl std::error::Error) -> Error {
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    Error::Failed(match causes.last() {
+        Some(cause) => format!("the file is damaged or cut short ({error}: {cause})"),
+        None => format!("the file is damaged or cut short ({error})"),
+    })
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            return Self::walk(path, usize::MAX);
+        }
+        if is_zip(&first_bytes(path)?) {
+            let archive = ZipArchive::new(BufReader::new(File::open(path)?)).map_err(with_causes)?;
+            if archive.len() > MAX_FILES {
+                return too_many();
+            }
+            let name = |index| archive.name_for_index(index).and_then(Result::ok).map(|name| path.join(&*name));
+            let names = (0..archive.len()).map(|index| name(index).unwrap_or_else(|| path.to_owned())).collect();
+            return Ok(Self { names, archive: Some(Mutex::new(archive)) });
+        }
+        let single = Self { names: vec![path.to_owned()], archive: None };
+        let is_index =
+            single.object(0, false)?.is_some_and(|object| object.data.get(tags::DIRECTORY_RECORD_SEQUENCE).is_some());
+        // The files are searched, not the index, whose paths often differ from the disc's in letter case.
+        if is_index { Self::walk(folder_of(path), usize::MAX) } else { Ok(single) }
+    }
+
+    /// The files in the same folder as `path`.
+    pub fn beside(path: &Path) -> Result<Self> {
+        Self::walk(folder_of(path), 1)
+    }
+
+    fn walk(folder: &Path, depth: usize) -> Result<Self> {
+        std::fs::read_dir(folder)?;
+        let entries = walkdir::WalkDir::new(folder).max_depth(depth).follow_links(true).into_iter().flatten();
+        let files = entries.filter(|entry| entry.file_type().is_file());
+        let mut names: Vec<PathBuf> = files.map(walkdir::DirEntry::into_path).take(MAX_FILES + 1).collect();
+        if names.len() > MAX_FILES {
+            return too_many();
+        }
+        names.sort();
+        Ok(Self { names, archive: None })
+    }
+
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn is_one_image_file(&self) -> bool {
+        self.archive.is_none() && self.len() == 1
+    }
+
+    pub fn name(&self, file: usize) -> &Path {
+        &self.names[file]
+    }
+
+    /// Parses a file, or gives `None` if it is not DICOM.
+    pub fn object(&self, file: usize, with_pixels: bool) -> Result<Option<Object>> {
+        let attempt = || {
+            let Some(archive) = &self.archive else {
+                return parse(BufReader::with_capacity(1 << 14, File::open(self.name(file))?), with_pixels);
+            };
+            let mut archive = archive.lock().unwrap_or_else(PoisonError::into_inner);
+            let entry = archive.by_index(file).map_err(with_causes)?.take(MAX_ENTRY_BYTES);
+            if !with_pixels {
+                return parse(BufReader::new(entry), false);
+            }
+            // Reading to the end is what checks the entry's checksum.
+            let (mut entry, mut bytes) = (entry, Vec::new());
+            entry.read_to_end(&mut bytes).map_err(with_causes)?;
+            parse(Cursor::new(bytes), true)
+        };
+        attempt().in_file(self.name(file))
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn parse(mut reader: impl BufRead, with_pixels: bool) -> Result<Option<Object>> {
+    let mut start = Vec::new();
+    reader.by_ref().take(PREAMBLE as u64 + 4).read_to_end(&mut start)?;
+    Ok(match start_of(&start) {
+        None => None,
+        Some(Start::Bare) => {
+            let syntax = IMPLICIT_VR_LITTLE_ENDIAN.erased();
+            let data = InMemDicomObject::read_dataset_with_ts(start.chain(reader), &syntax).map_err(with_causes)?;
+            Some(Object { data, transfer_syntax: uids::IMPLICIT_VR_LITTLE_ENDIAN.into() })
+        }
+        Some(Start::SignedAt(offset)) => {
+            let options = OpenFileOptions::new().read_preamble(ReadPreamble::Never);
+            let options = if with_pixels { options } else { options.read_until(tags::PIXEL_DATA) };
+            let file = options.from_reader(start[offset..].chain(reader)).map_err(with_causes)?;
+            let transfer_syntax = file.meta().transfer_syntax().to_owned();
+            Some(Object { data: file.into_inner(), transfer_syntax })
+        }
+    })
+}

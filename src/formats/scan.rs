@@ -1,0 +1,129 @@
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::{Samples, Statistics};
+use crate::base::{Error, Result};
+use crate::volume::{Affine, AxisOrder, Grid, Volume};
+
+/// How far a scan's header can be trusted about left and right.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Orientation {
+    Known,
+    /// The header does not say; the affine is only a convention.
+    Unknown,
+    /// The header's second affine, its qform, is a mirror image of the one in use.
+    Conflicting(Affine),
+}
+
+/// Something wrong with a scan that only its reader can see, and that rules out a score.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Defect {
+    /// The header names this contrast agent.
+    Contrast(String),
+    /// Slices are missing, repeated or unevenly spaced, as described.
+    Slices(String),
+}
+
+/// Whose scan it is, where the format records that.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Study {
+    pub patient_name: String,
+    pub patient_id: String,
+    /// `YYYY-MM-DD`, or empty.
+    pub date: String,
+    pub series: String,
+    pub age_years: Option<f64>,
+}
+
+/// A scan as its file holds it.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub path: PathBuf,
+    /// Every dimension in the file, less trailing ones of length 1 past the third.
+    pub shape: Vec<usize>,
+    pub grid: Grid,
+    pub samples: Samples,
+    pub statistics: Statistics,
+    pub orientation: Orientation,
+    /// Seconds from one volume of a series to the next.
+    pub time_step: Option<f64>,
+    pub study: Option<Study>,
+    pub defects: Vec<Defect>,
+    /// Each repair made while reading, in plain words.
+    pub warnings: Vec<String>,
+}
+
+impl Scan {
+    pub fn new(path: &Path, shape: Vec<usize>, world_from_voxel: Affine, samples: Samples) -> Self {
+        let grid = Grid { shape: [0, 1, 2].map(|axis| shape.get(axis).copied().unwrap_or(1)), world_from_voxel };
+        let statistics = samples.statistics();
+        let mut scan = Self {
+            path: path.to_owned(),
+            shape,
+            grid,
+            samples,
+            statistics,
+            orientation: Orientation::Known,
+            time_step: None,
+            study: None,
+            defects: Vec::new(),
+            warnings: Vec::new(),
+        };
+        if statistics.non_finite > 0 {
+            let count = statistics.non_finite;
+            scan.warnings.push(format!("{count} voxels are NaN or infinite. They are shown and scored as 0."));
+        }
+        if scan.volume_count() > 1 {
+            scan.warnings.push(format!("The file holds a series of {} volumes.", scan.volume_count()));
+        }
+        scan
+    }
+
+    pub fn volume_count(&self) -> usize {
+        self.shape.iter().skip(3).product()
+    }
+
+    /// The samples of one volume, counted from 0.
+    fn span(&self, index: usize) -> Result<Range<usize>> {
+        if index >= self.volume_count() {
+            let cause = format!("there is no volume {}: the file holds {}", index + 1, self.volume_count());
+            return Err(Error::File { path: self.path.clone(), cause });
+        }
+        Ok(index * self.grid.voxel_count()..(index + 1) * self.grid.voxel_count())
+    }
+
+    /// One volume of the file, counted from 0, with 0 for voxels that are not finite.
+    pub fn volume(&self, index: usize) -> Result<Volume> {
+        let span = self.span(index)?;
+        Ok(Volume::new(self.grid, self.samples.finite_values(span.start, span.len())))
+    }
+
+    /// The scan without its other volumes.
+    pub fn only_volume(mut self, index: usize) -> Result<Self> {
+        let (span, size) = (self.span(index)?, self.samples.kind.size());
+        self.samples.bytes = self.samples.bytes[span.start * size..span.end * size].to_vec();
+        self.shape.truncate(3);
+        self.statistics = self.samples.statistics();
+        Ok(self)
+    }
+
+    /// Takes the user's word for the direction of each voxel index, where the header gives none or two.
+    /// A header that is clear is never overruled.
+    pub fn set_orientation(&mut self, order: AxisOrder) {
+        let other = match self.orientation {
+            Orientation::Known => {
+                if AxisOrder::of(&self.grid) != order {
+                    self.warnings
+                        .push(format!("The orientation given, {order}, was not used: the header has its own."));
+                }
+                return;
+            }
+            Orientation::Unknown => self.grid,
+            Orientation::Conflicting(world_from_voxel) => Grid { world_from_voxel, ..self.grid },
+        };
+        let recorded = [self.grid, other].into_iter().find(|grid| AxisOrder::of(grid) == order);
+        self.grid = recorded.unwrap_or_else(|| order.impose_on(&self.grid));
+        self.orientation = Orientation::Known;
+        self.warnings.push(format!("The orientation was set by hand to {order}."));
+    }
+}

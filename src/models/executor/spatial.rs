@@ -1,0 +1,130 @@
+//! The steps that work on volumes.
+
+use std::sync::Arc;
+
+use candle_core::Tensor;
+
+use super::{Back, Backward, Mode, Network, Pass, Step, Target};
+use crate::base::Result;
+use crate::ops::{Activation, Conv, Norm, add, attend, attend_backward};
+
+pub struct Convolve {
+    pub name: String,
+    pub conv: Conv,
+}
+
+impl Step for Convolve {
+    fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, first: bool) -> Result<(Tensor, Backward)> {
+        let (y, shape) = (self.conv.forward(&x)?, x.shape().clone());
+        let trained_on = (pass.mode == Mode::Train).then_some(x);
+        let backward = move |gradient: Tensor, back: &mut Back| {
+            if let Some(x) = &trained_on {
+                let (weight, bias) = self.conv.backward_parameters(x, &gradient)?;
+                back.record(&self.name, "weight", weight);
+                bias.into_iter().for_each(|bias| back.record(&self.name, "bias", bias));
+            }
+            let wanted = !first || trained_on.is_none();
+            Ok(wanted.then(|| self.conv.backward_input(shape.dims(), &gradient)).transpose()?)
+        };
+        Ok((y, Box::new(backward)))
+    }
+}
+
+pub struct Activate {
+    pub op: Activation,
+    pub norm_name: String,
+    /// A tap between the ReLU and the pool. Its values are computed again if they are asked for.
+    pub tap: Option<String>,
+}
+
+impl Step for Activate {
+    fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
+        let (mut op, training) = (self.op.clone(), pass.mode == Mode::Train);
+        if let (Some(Norm::Batch { stored, .. }), true) = (&mut op.norm, training) {
+            *stored = None;
+        }
+        let (y, trace) = op.forward(&x, pass.mode != Mode::Score)?;
+        let backward = move |gradient: Tensor, back: &mut Back| {
+            if self.tap.as_deref().is_some_and(|tap| back.target == Target::Tap(tap)) {
+                back.tapped = Some(op.before_pool(&trace, &gradient)?);
+                return Ok(None);
+            }
+            let gradients = op.backward(&trace, &gradient, training)?;
+            if let Some((weight, bias)) = gradients.parameters {
+                back.record(&self.norm_name, "weight", weight);
+                back.record(&self.norm_name, "bias", bias);
+            }
+            Ok(Some(gradients.input))
+        };
+        Ok((y, Box::new(backward)))
+    }
+}
+
+pub struct Tap(pub String);
+
+impl Step for Tap {
+    fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
+        let kept = (pass.mode == Mode::Explain).then(|| x.clone());
+        let backward = move |gradient: Tensor, back: &mut Back| {
+            if back.target != Target::Tap(&self.0) {
+                return Ok(Some(gradient));
+            }
+            back.tapped = kept.clone().map(|values| (values, gradient));
+            Ok(None)
+        };
+        Ok((x, Box::new(backward)))
+    }
+}
+
+pub struct Residual {
+    pub branch: Network,
+    pub shortcut: Network,
+}
+
+impl Step for Residual {
+    fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
+        let ((change, branch), (carried, shortcut)) =
+            (self.branch.run(x.clone(), pass, false)?, self.shortcut.run(x, pass, false)?);
+        let backward = move |gradient: Tensor, back: &mut Back| {
+            let Some(through_branch) = branch.backward(gradient.clone(), back)? else { return Ok(None) };
+            Ok(shortcut.backward(gradient, back)?.map(|carried| add(&carried, &through_branch)).transpose()?)
+        };
+        Ok((add(&carried, &change)?, Box::new(backward)))
+    }
+}
+
+pub struct Attention {
+    pub name: String,
+    /// Query, key and value.
+    pub inputs: [Network; 3],
+    pub out: Network,
+    pub gamma: Tensor,
+}
+
+impl Step for Attention {
+    fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
+        let [query, key, value] = self.inputs.each_ref().map(|conv| conv.run(x.clone(), pass, false));
+        let projected = [query?, key?, value?];
+        let (inner_shape, gamma) = (projected[0].0.shape().clone(), f64::from(self.gamma.to_scalar::<f32>()?));
+        let [query, key, value] = projected.each_ref().map(|(values, _)| values.flatten(1, 3));
+        let [query, key, value] = [query?, key?, value?];
+        let (attended, out) = self.out.run(attend(&query, &key, &value)?.reshape(&inner_shape)?, pass, false)?;
+        let y = add(&x, &(&attended * gamma)?)?;
+        let trained_on = (pass.mode == Mode::Train).then_some(attended);
+        let backward = move |gradient: Tensor, back: &mut Back| {
+            if let Some(attended) = &trained_on {
+                back.record(&self.name, "gamma", (attended * &gradient)?.sum_all()?);
+            }
+            let Some(for_mixed) = out.backward((&gradient * gamma)?, back)? else { return Ok(None) };
+            let mut total = gradient;
+            for ((_, tape), part) in
+                projected.iter().zip(attend_backward(&query, &key, &value, &for_mixed.flatten(1, 3)?)?)
+            {
+                let Some(part) = tape.backward(part.reshape(&inner_shape)?, back)? else { return Ok(None) };
+                total = add(&total, &part)?;
+            }
+            Ok(Some(total))
+        };
+        Ok((y, Box::new(backward)))
+    }
+}

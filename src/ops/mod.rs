@@ -1,0 +1,77 @@
+//! 3D network operations on candle tensors, forward and backward.
+//!
+//! Activations are `f32` with channels last: `(batch, x, y, z, channels)`. Convolution weights keep PyTorch's
+//! `(out, in, x, y, z)`. Each op runs its tuned form in [`cpu`] on the CPU, and elsewhere its [`plain`] form,
+//! which is made of candle's own ops and is also the oracle in tests.
+
+mod activation;
+mod attention;
+mod conv;
+mod cpu;
+pub mod plain;
+mod window;
+
+pub use activation::{Activation, ActivationGradients, Norm, Trace};
+pub use attention::{attend, attend_backward};
+pub use conv::Conv;
+pub use window::Window;
+
+use candle_core::{Result, Tensor, Var};
+
+/// Added to a variance before its root is taken, as in PyTorch.
+pub const EPSILON: f64 = 1e-5;
+
+/// The gradient of `function` for each of its inputs, by candle's autograd.
+pub fn differentiate<const N: usize>(
+    inputs: [&Tensor; N],
+    gradient: &Tensor,
+    function: impl FnOnce([&Tensor; N]) -> Result<Tensor>,
+) -> Result<[Tensor; N]> {
+    let variables = inputs.iter().map(|input| Var::from_tensor(&input.detach())).collect::<Result<Vec<_>>>()?;
+    let output = function(std::array::from_fn(|index| variables[index].as_tensor()))?;
+    let store = (output * gradient)?.sum_all()?.backward()?;
+    let found = |variable: &Var| store.get(variable).map_or_else(|| variable.zeros_like(), |found| Ok(found.detach()));
+    let gradients = variables.iter().map(found).collect::<Result<Vec<_>>>()?;
+    Ok(std::array::from_fn(|index| gradients[index].clone()))
+}
+
+/// The batch size, the three sides and the channels of an activation.
+fn dimensions(op: &str, x: &Tensor) -> Result<(usize, [usize; 3], usize)> {
+    match *x.dims() {
+        [batch, a, b, c, channels] if x.elem_count() > 0 => Ok((batch, [a, b, c], channels)),
+        _ => candle_core::bail!("{op} needs (batch, x, y, z, channels), not {:?}", x.dims()),
+    }
+}
+
+fn shape_of(batch: usize, [a, b, c]: [usize; 3], channels: usize) -> [usize; 5] {
+    [batch, a, b, c, channels]
+}
+
+fn expect_shape(op: &str, tensor: &Tensor, expected: &[usize]) -> Result<()> {
+    if tensor.dims() != expected {
+        candle_core::bail!("{op} needs a tensor of {expected:?}, not {:?}", tensor.dims());
+    }
+    Ok(())
+}
+
+/// Whether every value lies in `range`, which NaN does not.
+pub fn all_within(tensor: &Tensor, range: std::ops::RangeInclusive<f32>) -> Result<bool> {
+    use rayon::prelude::*;
+    let (tensor, (low, high)) = (tensor.to_device(&candle_core::Device::Cpu)?.contiguous()?, range.into_inner());
+    let within = |part: &[f32]| part.iter().fold(true, |all, &value| all & (value >= low) & (value <= high));
+    Ok(cpu::floats(&tensor)?.par_chunks(1 << 16).all(within))
+}
+
+/// `a + b`. candle's own sum uses one core.
+pub fn add(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    if !a.device().is_cpu() {
+        return a + b;
+    }
+    expect_shape("add", b, a.dims())?;
+    Tensor::from_vec(cpu::sum(&cpu::floats(&a.contiguous()?)?, &cpu::floats(&b.contiguous()?)?), a.shape(), a.device())
+}
+
+/// Each channel's mean over the voxels of each sample, `(batch, channels)`.
+pub fn channel_means(x: &Tensor) -> Result<Tensor> {
+    Ok(activation::moments(&x.contiguous()?, true)?.0)
+}

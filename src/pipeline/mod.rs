@@ -1,0 +1,17 @@
+//! The one way from a path to a result, for the window and the command line alike:
+//! [`Case::read`], [`Case::prepare`], [`Prepared::score`], [`Reading::explain`].
+//!
+//! Each stage holds the one before it, so a result cannot be parted from its scan.
+
+mod batch;
+mod case;
+mod prepared;
+mod reading;
+
+pub use batch::for_each_in_order;
+pub use case::{Case, Choices};
+pub use prepared::Prepared;
+pub use reading::{Heatmap, Reading};
+
+/// The line that goes with every result.
+pub const NOTICE: &str = "Research use only. This is not a diagnosis.";

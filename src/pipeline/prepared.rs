@@ -1,0 +1,101 @@
+//! A scan on a recipe's grid, and the ways between that grid and the scan's own.
+
+use std::sync::Arc;
+
+use super::Case;
+use crate::anatomy::{Alignment, Recipe, Registration, template};
+use crate::base::Result;
+use crate::volume::{Affine, Mapping, Volume};
+
+enum Placement {
+    Registered(Arc<Alignment>),
+    /// The scan came prepared.
+    Given {
+        grid_from_world: Affine,
+    },
+}
+
+pub struct Prepared {
+    pub case: Arc<Case>,
+    pub recipe: Recipe,
+    /// Before scaling and crop.
+    pub volume: Volume,
+    /// What a reader of the result should know about this preparation.
+    pub warnings: Vec<String>,
+    placement: Placement,
+}
+
+impl Prepared {
+    pub(super) fn registered(case: &Arc<Case>, recipe: &Recipe, alignment: Arc<Alignment>) -> Self {
+        let approximate =
+            "Sulcus's warp approximates the one by SPM that Liu et al. used, so the result may differ from theirs.";
+        let warnings = (recipe.registration == Registration::Warp).then(|| approximate.into()).into_iter().collect();
+        let volume = recipe.prepare(&case.volume, &alignment);
+        Self {
+            case: Arc::clone(case),
+            recipe: recipe.clone(),
+            volume,
+            warnings,
+            placement: Placement::Registered(alignment),
+        }
+    }
+
+    pub(super) fn adopted(case: &Arc<Case>, recipe: &Recipe) -> Result<Self> {
+        let (volume, grid_from_world) = recipe.adopt(&case.volume)?;
+        let shift = (grid_from_world * template::CENTRE - template::CENTRE).norm();
+        let warnings = [
+            (!case.choices.prepared)
+                .then(|| "The scan is named like Clinica's output, so it was taken as prepared.".into()),
+            (shift > 0.1).then(|| {
+                format!(
+                    "The scan's origin is {shift:.1} mm from that of the {} grid. Its voxels were used as they are.",
+                    recipe.name
+                )
+            }),
+        ];
+        let warnings = warnings.into_iter().flatten().collect();
+        Ok(Self {
+            case: Arc::clone(case),
+            recipe: recipe.clone(),
+            volume,
+            warnings,
+            placement: Placement::Given { grid_from_world },
+        })
+    }
+
+    pub fn alignment(&self) -> Option<&Arc<Alignment>> {
+        match &self.placement {
+            Placement::Registered(alignment) => Some(alignment),
+            Placement::Given { .. } => None,
+        }
+    }
+
+    /// From the scan's world to the recipe's MNI space.
+    pub fn grid_from_world(&self) -> Mapping<'_> {
+        match &self.placement {
+            Placement::Registered(alignment) => self.recipe.grid_from_world(alignment),
+            Placement::Given { grid_from_world } => Mapping::affine(*grid_from_world),
+        }
+    }
+
+    pub fn world_from_grid(&self) -> Mapping<'_> {
+        match &self.placement {
+            Placement::Registered(alignment) => self.recipe.world_from_grid(alignment),
+            Placement::Given { grid_from_world } => Mapping::affine(grid_from_world.inverse()),
+        }
+    }
+
+    /// From the scan's world to the template's, with the warp if there is one.
+    pub fn mni_from_world(&self) -> Mapping<'_> {
+        self.alignment().map_or_else(|| self.grid_from_world(), |alignment| alignment.mni_from_world())
+    }
+
+    /// The brain mask and the atlas on the scan's own grid. A scan that came prepared gets the template's.
+    pub fn segment(&self) -> (Volume<u8>, Volume<u8>) {
+        let carried = |volume: &Volume<u8>| volume.resampled_nearest(&self.case.scan.grid, &self.grid_from_world());
+        match self.alignment() {
+            Some(alignment) => alignment.segment(&self.case.volume),
+            None => (carried(&template::mask().map(|inside| inside as u8)), carried(template::atlas())),
+        }
+    }
+}

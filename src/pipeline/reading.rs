@@ -1,0 +1,71 @@
+//! A model's answer for a scan, and maps of it.
+
+use std::sync::Arc;
+
+use super::Prepared;
+use crate::anatomy::Unfit;
+use crate::base::{Progress, Result};
+use crate::explain::{self, Request};
+use crate::models::{AgeUse, Answer, Evaluation, Mode, Model, age_row};
+use crate::volume::{Grid, Volume};
+
+pub struct Reading {
+    pub prepared: Arc<Prepared>,
+    pub model: Arc<Model>,
+    /// Exactly what the network saw.
+    pub input: Volume,
+    /// The age in years that the model used.
+    pub age: Option<f64>,
+    evaluation: Evaluation,
+}
+
+/// A map in the MNI space of its recipe.
+pub struct Heatmap {
+    pub prepared: Arc<Prepared>,
+    pub request: Request,
+    pub map: Volume,
+}
+
+impl Prepared {
+    /// `age` is one that the user gave. Only [`Mode::Explain`] keeps what [`Reading::explain`] needs.
+    pub fn score(
+        self: &Arc<Self>,
+        model: &Arc<Model>,
+        age: Option<f64>,
+        mode: Mode,
+        progress: &Progress,
+    ) -> Result<Reading> {
+        let age = match model.description.age {
+            AgeUse::Unused => None,
+            AgeUse::IfGiven => age,
+            AgeUse::Required => {
+                Some(age.or(self.case.scan.study.as_ref().and_then(|study| study.age_years)).ok_or(Unfit::AgeNeeded)?)
+            }
+        };
+        let row = age.map(|years| age_row(years).ok_or(Unfit::AgeNeeded)).transpose()?;
+        progress.report("Scoring", 0.0)?;
+        let input = self.recipe.network_input(&self.volume)?;
+        let evaluation = model.evaluate(&input, row, mode, progress)?;
+        Ok(Reading { prepared: Arc::clone(self), model: Arc::clone(model), input, age, evaluation })
+    }
+}
+
+impl Reading {
+    pub fn answer(&self) -> &Answer {
+        &self.evaluation.answer
+    }
+
+    /// Reuses the forward pass, so another class or layer costs only part of a backward one.
+    pub fn explain(&self, request: &Request, progress: &Progress) -> Result<Heatmap> {
+        progress.report("Explaining", 0.0)?;
+        let map = explain::explain(&self.model, &self.evaluation, request, progress)?;
+        Ok(Heatmap { prepared: Arc::clone(&self.prepared), request: request.clone(), map })
+    }
+}
+
+impl Heatmap {
+    /// The map carried to a grid in the scan's world.
+    pub fn on_grid(&self, grid: &Grid) -> Volume {
+        self.map.resampled(grid, &self.prepared.grid_from_world())
+    }
+}

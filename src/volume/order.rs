@@ -1,0 +1,113 @@
+//! The 48 ways to store a volume.
+
+use std::fmt;
+use std::str::FromStr;
+
+use nalgebra::Matrix3;
+use rayon::prelude::*;
+
+use super::{Affine, Grid, Vector, Volume, affine_from_parts, linear_part};
+
+const PERMUTATIONS: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+const LETTERS: [[char; 2]; 3] = [['R', 'L'], ['A', 'P'], ['S', 'I']];
+
+/// The direction in which each voxel index grows, written as in `RAS` or `LIA`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AxisOrder {
+    world_axis: [usize; 3],
+    reversed: [bool; 3],
+}
+
+impl AxisOrder {
+    pub const RAS: Self = Self { world_axis: [0, 1, 2], reversed: [false; 3] };
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        PERMUTATIONS.into_iter().flat_map(|world_axis| {
+            (0..8).map(move |bits| Self { world_axis, reversed: [0, 1, 2].map(|axis| bits >> axis & 1 == 1) })
+        })
+    }
+
+    /// The order nearest to a grid's, which may be oblique.
+    pub fn of(grid: &Grid) -> Self {
+        let (linear, spacing) = (linear_part(&grid.world_from_voxel), grid.spacing());
+        let fit =
+            |world: &[usize; 3]| (0..3).map(|axis| linear[(world[axis], axis)].abs() / spacing[axis]).sum::<f64>();
+        let world_axis = PERMUTATIONS.into_iter().max_by(|a, b| fit(a).total_cmp(&fit(b))).unwrap_or([0, 1, 2]);
+        Self { world_axis, reversed: [0, 1, 2].map(|axis| linear[(world_axis[axis], axis)] < 0.0) }
+    }
+
+    /// The voxel index that runs along a world axis.
+    pub fn index_along(&self, world_axis: usize) -> usize {
+        self.world_axis.iter().position(|&axis| axis == world_axis).unwrap_or(world_axis)
+    }
+
+    /// A grid with the shape and voxel size of `grid`, in this order, centred on the origin.
+    pub fn impose_on(&self, grid: &Grid) -> Grid {
+        let mut linear = Matrix3::zeros();
+        for (axis, size) in grid.spacing().into_iter().enumerate() {
+            linear[(self.world_axis[axis], axis)] = if self.reversed[axis] { -size } else { size };
+        }
+        let middle = Vector::from(grid.shape.map(|n| (n - 1) as f64 / 2.0));
+        Grid { shape: grid.shape, world_from_voxel: affine_from_parts(linear, -(linear * middle)) }
+    }
+}
+
+impl fmt::Display for AxisOrder {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        (0..3).try_for_each(|axis| write!(out, "{}", LETTERS[self.world_axis[axis]][usize::from(self.reversed[axis])]))
+    }
+}
+
+impl FromStr for AxisOrder {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::all()
+            .find(|order| order.to_string().eq_ignore_ascii_case(text.trim()))
+            .ok_or("an orientation is three letters, one each of R or L, A or P, and S or I, such as LAS")
+    }
+}
+
+impl<T: Copy + Default + Send + Sync> Volume<T> {
+    /// The same voxels at the same places, stored in another order.
+    pub fn reordered(&self, order: AxisOrder) -> Self {
+        let (current, shape) = (AxisOrder::of(&self.grid), self.grid.shape);
+        let source_axis = order.world_axis.map(|world| current.index_along(world));
+        let strides = [1, shape[0], shape[0] * shape[1]].map(|stride| stride as isize);
+        let (mut linear, mut first, mut steps) = (Matrix3::zeros(), [0; 3], [0; 3]);
+        for (axis, &source) in source_axis.iter().enumerate() {
+            let sign = if order.reversed[axis] == current.reversed[source] { 1 } else { -1 };
+            linear[(source, axis)] = sign as f64;
+            first[source] = if sign < 0 { shape[source] - 1 } else { 0 };
+            steps[axis] = sign * strides[source];
+        }
+        let old_from_new: Affine = affine_from_parts(linear, first.map(|index| index as f64).into());
+        let world_from_voxel = self.grid.world_from_voxel * old_from_new;
+        let origin = self.grid.index(first) as isize;
+        Self::from_rows(Grid { shape: source_axis.map(|axis| shape[axis]), world_from_voxel }, |j, k, row| {
+            let start = origin + j as isize * steps[1] + k as isize * steps[2];
+            for (i, out) in row.iter_mut().enumerate() {
+                *out = self.data[(start + i as isize * steps[0]) as usize];
+            }
+        })
+    }
+
+    /// The same voxels with the first and third index swapped. A tensor of `(x, y, z)` is stored that way.
+    pub fn transposed(&self) -> Self {
+        const BLOCK: usize = 16;
+        let [nx, ny, nz] = self.grid.shape;
+        let swap = affine_from_parts(Matrix3::new(0.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 0.0), Vector::zeros());
+        let mut result = Self::filled(
+            Grid { shape: [nz, ny, nx], world_from_voxel: self.grid.world_from_voxel * swap },
+            T::default(),
+        );
+        // A block of planes at a time uses all of each cache line that it reads.
+        result.data.par_chunks_mut(BLOCK * ny * nz).enumerate().for_each(|(block, planes)| {
+            for (j, k) in (0..ny).flat_map(|j| (0..nz).map(move |k| (j, k))) {
+                let values = &self.row(j, k)[block * BLOCK..];
+                planes[j * nz + k..].iter_mut().step_by(ny * nz).zip(values).for_each(|(out, &value)| *out = value);
+            }
+        });
+        result
+    }
+}

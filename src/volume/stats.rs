@@ -1,0 +1,51 @@
+use rayon::prelude::*;
+
+/// The values below which each of `fractions` of the finite `values` lie; zeros if there are none.
+pub fn quantiles<const N: usize>(values: impl IntoIterator<Item = f32>, fractions: [f32; N]) -> [f32; N] {
+    let mut values: Vec<f32> = values.into_iter().filter(|value| value.is_finite()).collect();
+    let Some(last) = values.len().checked_sub(1) else { return [0.0; N] };
+    fractions.map(|fraction| {
+        let rank = (f64::from(fraction) * last as f64).round() as usize;
+        *values.select_nth_unstable_by(rank.min(last), f32::total_cmp).1
+    })
+}
+
+/// Sums over values that are all finite.
+#[derive(Clone, Copy, Debug)]
+pub struct Moments {
+    pub min: f64,
+    pub max: f64,
+    pub sum: f64,
+    pub sum_of_squares: f64,
+    pub non_zero: usize,
+}
+
+impl Moments {
+    const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, sum: 0.0, sum_of_squares: 0.0, non_zero: 0 };
+
+    pub fn of(values: &[f32]) -> Self {
+        let one = |&value: &f32| {
+            let value = f64::from(value);
+            Self {
+                min: value,
+                max: value,
+                sum: value,
+                sum_of_squares: value * value,
+                non_zero: usize::from(value != 0.0),
+            }
+        };
+        let parts: Vec<Self> =
+            values.par_chunks(1 << 16).map(|part| part.iter().map(one).fold(Self::EMPTY, Self::merged)).collect();
+        parts.into_iter().fold(Self::EMPTY, Self::merged)
+    }
+
+    fn merged(self, other: Self) -> Self {
+        Self {
+            min: if other.min < self.min { other.min } else { self.min },
+            max: if other.max > self.max { other.max } else { self.max },
+            sum: self.sum + other.sum,
+            sum_of_squares: self.sum_of_squares + other.sum_of_squares,
+            non_zero: self.non_zero + other.non_zero,
+        }
+    }
+}
