@@ -18,6 +18,8 @@ pub mod explain;
 
 pub mod pipeline;
 
+pub mod app;
+
 pub mod gui;
 
 pub mod cli;

@@ -52,13 +52,13 @@ fn pyramid(fine: Volume) -> [Volume; 3] {
 
 /// Whether the shell where the skull and scalp should be is empty.
 fn is_stripped(scan: &Volume, world_from_template: Affine) -> bool {
-    let near = template::pyramid().depth.shrunk(6.0).smoothed(6.0);
+    let near = &template::coarse().nearness;
     let seen = scan.resampled(near.grid(), &Mapping::affine(world_from_template));
     let upper = |range: std::ops::Range<f32>| {
         let chosen = seen.data().iter().zip(near.data()).filter(|(_, near)| range.contains(near));
         quantiles(chosen.map(|(&value, _)| value), [0.6])[0]
     };
-    upper(0.02..0.1) < 0.03 * upper(0.9..1.1)
+    upper(0.05..0.15) < 0.03 * upper(0.9..1.1)
 }
 
 /// Registers a head to the template, or says why that cannot be trusted.
@@ -75,9 +75,9 @@ pub fn align(volume: &Volume, progress: &Progress) -> Result<Alignment> {
     let levels = Levels::of(&small);
     let raw = pyramid(small.map(|value| levels.apply(value)));
     lap("shrunk");
-    let template = template::pyramid();
+    let template = template::with_skull();
     lap("template");
-    let (fit, mut pose) = search::find_head(&raw, &template.whole, progress)?;
+    let (fit, mut pose) = search::find_head(&raw, template, progress)?;
     lap(&format!("found {fit}"));
     if fit < 0.45 {
         let (inverted_fit, _) = search::find_head(&raw, template::inverted(), progress)?;
@@ -89,7 +89,7 @@ pub fn align(volume: &Volume, progress: &Progress) -> Result<Alignment> {
         }
     }
     let stripped = is_stripped(&raw[2], pose);
-    let targets = &if stripped { &template.stripped } else { &template.whole }.0;
+    let template::Targets { brain: targets, head } = if stripped { template::stripped() } else { template };
 
     progress.report("Correcting the bias field", 0.2)?;
     let mut field = Field::identity(*targets[0].grid());
@@ -106,7 +106,7 @@ pub fn align(volume: &Volume, progress: &Progress) -> Result<Alignment> {
     lap("affine");
     for (level, steps) in [tune("W8", 20.0), tune("W4", 25.0), tune("W2", 12.0)].into_iter().enumerate() {
         progress.advance(0.45 + 0.1 * level as f32)?;
-        field = warp::refine(&scan[level], &targets[level], pose, &field, steps as usize, progress)?;
+        field = warp::refine(&scan[level], &head[level], pose, &field, steps as usize, progress)?;
         lap("warp");
     }
 
@@ -128,7 +128,7 @@ pub fn align(volume: &Volume, progress: &Progress) -> Result<Alignment> {
         return Err(reason.into());
     }
     let grid = Grid::covering(BOX, SPACINGS[2]);
-    let depth = template.depth.resampled(&grid, &inverse.then(Affine::identity()));
+    let depth = template::coarse().depth.resampled(&grid, &inverse.then(Affine::identity()));
     let brain = brain::refine(&scan.resampled(&grid, &Mapping::affine(pose)), &depth, bias.tissues);
     lap("mask");
     Ok(Alignment {

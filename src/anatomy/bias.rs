@@ -95,10 +95,10 @@ fn classes(values: &[f32], memberships: &[[f32; 3]]) -> [Class; 3] {
 impl Bias {
     /// `field` and `world_from_template` together lay the template on the scan.
     pub fn estimate(scan: &Volume, world_from_template: &Affine, field: &Field) -> Self {
-        let pyramid = template::pyramid();
+        let coarse = template::coarse();
         let grid = Grid::covering(BOX, 5.0);
         let [inside, expected] =
-            [&pyramid.depth, &pyramid.head].map(|volume| volume.resampled(&grid, &Mapping::identity()));
+            [&coarse.depth, &coarse.head].map(|volume| volume.resampled(&grid, &Mapping::identity()));
         let (seen, shifts) = (scan.resampled(&grid, &field.then(*world_from_template)), field.on_grid(&grid));
         let within = (0..grid.voxel_count()).filter(|&index| inside.data()[index] > 0.8);
         let [typical] = quantiles(within.clone().map(|index| seen.data()[index]), [0.7]);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::likeness::Target;
-use super::template::{self, Pyramid};
+use super::template::{self, Coarse};
 use crate::base::Error;
 use crate::formats::{Defect, Orientation, Scan};
 use crate::volume::{Affine, Field, Mapping, Volume, linear_part, quantiles};
@@ -161,7 +161,7 @@ impl Measures {
         world_from_template: Affine,
         field: &Field,
     ) -> Self {
-        let Pyramid { depth, .. } = template::pyramid();
+        let Coarse { depth, .. } = template::coarse();
         let (target, warp) = (&targets[2], field.then(world_from_template));
         let (seen, depth) =
             (scan.resampled(target.grid(), &warp), depth.resampled(target.grid(), &Mapping::identity()));

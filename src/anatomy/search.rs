@@ -112,7 +112,11 @@ fn distinct(poses: Vec<(f32, Affine)>, count: usize, apart: f64) -> Vec<Affine> 
 }
 
 /// The pose of the head in a scan given at each of [`SPACINGS`], and how like the template it is there.
-pub fn find_head(scan: &[Volume; 3], Targets(targets): &Targets, progress: &Progress) -> Result<(f32, Affine)> {
+pub fn find_head(
+    scan: &[Volume; 3],
+    Targets { brain: targets, .. }: &Targets,
+    progress: &Progress,
+) -> Result<(f32, Affine)> {
     let refined = |poses: Vec<Affine>, level: usize, freedom: Freedom, steps: usize| {
         let refine_one = |pose: Affine| {
             progress.check()?;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::likeness::Target;
 use crate::formats;
-use crate::volume::{Grid, Lanes, Mapping, Point, Volume};
+use crate::volume::{Grid, Lanes, Mapping, Point, Vector, Volume};
 
 /// The middle of the template's brain.
 pub const CENTRE: Point = Point::new(0.0, -22.0, 9.0);
@@ -60,58 +60,73 @@ pub fn region_name(label: u8) -> Option<&'static str> {
     include_str!("../../assets/template/regions.txt").lines().nth(usize::from(label).checked_sub(1)?)
 }
 
-/// The template, blurred for each step of a registration.
-pub(super) struct Pyramid {
-    /// The head and the mask, averaged down to 2 mm.
+/// The template averaged down to 2 mm.
+pub(super) struct Coarse {
     pub head: Volume,
     pub mask: Volume,
     /// Above ½ inside the brain. It falls from 0.84 to 0.16 over the 6 mm around its surface.
     pub depth: Volume,
-    pub whole: Targets,
-    pub stripped: Targets,
+    /// Like `depth` but at 4 mm, and falling off over 20 mm: about 0.2 in the skull and 0.03 at the skin.
+    pub nearness: Volume,
 }
 
-/// At 8, 4 and 2 mm.
-pub(super) struct Targets(pub [Target; 3]);
+pub(super) fn coarse() -> &'static Coarse {
+    made_once!(Coarse, {
+        let masks = || {
+            let mask = mask().shrunk(2.0);
+            (mask.smoothed(3.0), mask.shrunk(4.0).smoothed(10.0), mask)
+        };
+        let (head, (depth, nearness, mask)) = rayon::join(|| head().shrunk(2.0), masks);
+        Coarse { head, mask, depth, nearness }
+    })
+}
 
+/// The resolutions of a registration, in millimetres.
 pub(super) const SPACINGS: [f64; 3] = [8.0, 4.0, 2.0];
 
+/// One look of the template, at each of [`SPACINGS`].
+pub(super) struct Targets {
+    /// The brain and the dark rim around it. The affine should fit these, whatever the scalp is like.
+    pub brain: [Target; 3],
+    /// The skull and scalp too. Without them to hold it, a warp takes the scalp's surface for the brain's.
+    pub head: [Target; 3],
+}
+
 impl Targets {
-    pub fn new(image: &Volume, depth: &Volume) -> Self {
-        Self(SPACINGS.map(|spacing| {
-            let grid = Grid::covering(BOX, spacing);
+    fn new(image: &Volume) -> Self {
+        let Coarse { depth, nearness, .. } = coarse();
+        let target = |level: usize, margin: f64, near: &Volume, weight: &(dyn Fn(f32) -> f32 + Sync)| {
+            let (low, high) = (BOX.0 - Vector::new(margin, margin, 0.0), BOX.1 + Vector::repeat(margin));
+            let grid = Grid::covering((low, high), SPACINGS[level]);
             let on_grid =
-                |volume: &Volume| Mapping::identity().pull(volume.grid(), &grid, |at: Lanes| volume.sample_clamped(at));
-            // The brain and the dark rim around it, whose width grows with the blur. The scalp differs too much.
-            let weight = on_grid(&depth.shrunk(spacing)).map(|depth| ((depth - 0.05) * 6.0).clamp(0.0, 1.0));
-            Target::new(on_grid(&image.shrunk(spacing)), weight)
-        }))
+                |volume: Volume| Mapping::identity().pull(volume.grid(), &grid, |at| volume.sample_clamped(at));
+            Target::new(on_grid(image.shrunk(SPACINGS[level])), on_grid(near.shrunk(SPACINGS[level])).map(weight))
+        };
+        let ramp = |from: f32, to: f32| move |near: f32| ((near - from) / (to - from)).clamp(0.0, 1.0);
+        let fine = super::warp::tune("FINE", 0.1);
+        Self {
+            brain: [0, 1, 2].map(|level| target(level, 0.0, depth, &ramp(0.05, 0.22))),
+            head: [(0, 20.0, 0.002), (1, 12.0, 0.015), (2, 4.0, fine)]
+                .map(|(level, margin, from)| target(level, margin, nearness, &ramp(from, 2.0 * from))),
+        }
     }
 }
 
-pub(super) fn pyramid() -> &'static Pyramid {
-    made_once!(Pyramid, {
-        let (head, (mask, depth)) = rayon::join(
-            || head().shrunk(2.0),
-            || {
-                let mask = mask().shrunk(2.0);
-                let depth = mask.smoothed(3.0);
-                (mask, depth)
-            },
-        );
-        let (whole, stripped) =
-            (Targets::new(&head, &depth), Targets::new(&head.zip(&mask, |value, inside| value * inside), &depth));
-        Pyramid { head, mask, depth, whole, stripped }
-    })
+pub(super) fn with_skull() -> &'static Targets {
+    made_once!(Targets, Targets::new(&coarse().head))
+}
+
+pub(super) fn stripped() -> &'static Targets {
+    made_once!(Targets, Targets::new(&coarse().head.zip(&coarse().mask, |value, inside| value * inside)))
 }
 
 /// The brain as a T2-weighted scan shows it: fluid bright and white matter dark. It serves only to tell
 /// "not T1" from "no brain".
 pub(super) fn inverted() -> &'static Targets {
-    made_once!(Targets, {
-        let Pyramid { head, mask, depth, .. } = pyramid();
-        Targets::new(&head.zip(mask, |value, inside| inside * (1.5 - value).max(0.3)), depth)
-    })
+    made_once!(
+        Targets,
+        Targets::new(&coarse().head.zip(&coarse().mask, |value, inside| inside * (1.5 - value).max(0.3)))
+    )
 }
 
 /// Smooth fields whose ½ level outlines the brain, the ventricles and the hippocampi.
@@ -119,7 +134,7 @@ pub fn outlines() -> &'static Volume<Lanes> {
     made_once!(Volume<Lanes>, {
         let among = |labels: &[u8]| atlas().map(|label| f32::from(labels.contains(&label))).shrunk(2.0);
         let (ventricles, hippocampi, brain) =
-            (among(&VENTRICLES[..2]), among(&HIPPOCAMPI), pyramid().mask.smoothed(1.5));
+            (among(&VENTRICLES[..2]), among(&HIPPOCAMPI), coarse().mask.smoothed(1.5));
         Volume::from_fn(*brain.grid(), |at| Lanes::vector([brain.at(at), ventricles.at(at), hippocampi.at(at)]))
     })
 }

@@ -14,6 +14,10 @@ struct Shared {
 }
 
 impl Progress {
+    pub fn starting_with(stage: &'static str) -> Self {
+        Self(Arc::new(Shared { stage: Mutex::new((stage, 0.0)), ..Shared::default() }))
+    }
+
     /// Starts a stage, or says how far along it is (0 to 1). Fails once cancelled.
     pub fn report(&self, stage: &'static str, fraction: f32) -> Result<()> {
         *self.0.stage.lock().unwrap_or_else(PoisonError::into_inner) = (stage, fraction);

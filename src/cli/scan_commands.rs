@@ -25,7 +25,7 @@ fn read(path: &Path, choices: Choices, record: &mut Record) -> Result<Scan> {
 pub fn prepared(path: &Path, choices: Choices, recipe: &Recipe, record: &mut Record) -> Result<Arc<Prepared>> {
     let scan = read(path, choices, record)?;
     let prepared = record.timed("prepare", || {
-        let case = Case::new(scan, choices).map_err(|error| Error::Withheld(vec![error.to_string()]))?;
+        let case = Case::new(Arc::new(scan), choices).map_err(|error| Error::Withheld(vec![error.to_string()]))?;
         case.prepare(recipe, &Progress::default())
     })?;
     record.warnings.extend(prepared.warnings.iter().cloned());

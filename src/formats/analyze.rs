@@ -6,6 +6,7 @@ use nifti::NiftiHeader;
 
 use super::header::{Fields, Header, conventional_affine};
 use super::names;
+use super::scan::SIDES_UNKNOWN;
 use crate::volume::{Affine, Grid, Vector, affine_from_rows};
 
 pub fn adopt_spm_scaling(header: &mut Header, parsed: &NiftiHeader) {
@@ -20,7 +21,7 @@ pub fn adopt_spm_scaling(header: &mut Header, parsed: &NiftiHeader) {
 }
 
 pub fn affine(path: &Path, header: &Header, fields: Fields, shape: [usize; 3], warnings: &mut Vec<String>) -> Affine {
-    warnings.push("The Analyze format does not record which side is left.".into());
+    warnings.push(format!("The Analyze format records no orientation, {SIDES_UNKNOWN}"));
     if let Some(file) = names::sibling(path, ".mat") {
         match std::fs::read(&file).ok().and_then(|bytes| from_mat(&bytes)) {
             Some(affine) => return affine,

@@ -3,6 +3,7 @@
 use nalgebra::{Matrix3, Quaternion, UnitQuaternion};
 
 use super::Orientation;
+use super::scan::SIDES_UNKNOWN;
 use crate::volume::{Affine, Grid, Vector, affine_from_parts, affine_from_rows, linear_part};
 
 /// Numbers at fixed offsets in a header whose length has been checked.
@@ -98,13 +99,13 @@ impl Header {
             (Some(sform), Some(qform)) => (sform, qform),
             (Some(only), None) | (None, Some(only)) => return (only, Orientation::Known),
             (None, None) => {
-                warnings.push("The header has no orientation, so left and right are unknown.".into());
+                warnings.push(format!("The header has no orientation, {SIDES_UNKNOWN}"));
                 let middle = Vector::from(shape.map(|n| (n - 1) as f64 / 2.0));
                 return (conventional_affine(size * to_mm, middle), Orientation::Unknown);
             }
         };
         if linear_part(&used).determinant() * linear_part(&other).determinant() < 0.0 {
-            warnings.push("The header's sform and qform are mirror images, so left and right are unknown.".into());
+            warnings.push(format!("The header's sform and qform are mirror images, {SIDES_UNKNOWN}"));
             return (used, Orientation::Conflicting(other));
         }
         // A quaternion in 32 bits is only this exact near a half turn.

@@ -7,6 +7,7 @@ use nalgebra::Matrix3;
 
 use super::gzip::Input;
 use super::header::Fields;
+use super::scan::SIDES_UNKNOWN;
 use super::{Orientation, SampleType, Samples, Scan, checked_shape};
 use crate::base::{Progress, Result};
 use crate::fail;
@@ -46,6 +47,6 @@ pub fn read(path: &Path, mut input: Input<impl Read>, progress: &Progress) -> Re
     let coronal = Matrix3::new(-1.0, 0.0, 0.0, 0.0, 0.0, -1.0, 0.0, 1.0, 0.0);
     let mut scan = Scan::new(path, shape, centred(coronal, Vector::zeros()), samples);
     scan.orientation = Orientation::Unknown;
-    scan.warnings.push("The header has no orientation, so left and right are unknown.".into());
+    scan.warnings.push(format!("The header has no orientation, {SIDES_UNKNOWN}"));
     Ok(scan)
 }

@@ -14,7 +14,7 @@ mod write;
 use std::io::Read;
 use std::path::Path;
 
-pub use names::{is_nifti_name, is_scan_name, stem};
+pub use names::{header_beside, is_nifti_name, is_scan_name, stem};
 pub use samples::{Sample, SampleType, Samples, Statistics};
 pub use scan::{Defect, Orientation, Scan, Study};
 pub use write::{Space, write_scan, write_volume};

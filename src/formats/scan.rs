@@ -5,6 +5,9 @@ use super::{Samples, Statistics};
 use crate::base::{Error, Result};
 use crate::volume::{Affine, AxisOrder, Grid, Volume};
 
+/// How every warning about a missing or contradictory orientation ends.
+pub(super) const SIDES_UNKNOWN: &str = "so left and right are unknown.";
+
 /// How far a scan's header can be trusted about left and right.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Orientation {
@@ -109,14 +112,14 @@ impl Scan {
 
     /// Takes the user's word for the direction of each voxel index, where the header gives none or two.
     /// A header that is clear is never overruled.
-    pub fn set_orientation(&mut self, order: AxisOrder) {
+    pub fn oriented(mut self, order: AxisOrder) -> Self {
         let other = match self.orientation {
             Orientation::Known => {
                 if AxisOrder::of(&self.grid) != order {
                     self.warnings
                         .push(format!("The orientation given, {order}, was not used: the header has its own."));
                 }
-                return;
+                return self;
             }
             Orientation::Unknown => self.grid,
             Orientation::Conflicting(world_from_voxel) => Grid { world_from_voxel, ..self.grid },
@@ -124,6 +127,8 @@ impl Scan {
         let recorded = [self.grid, other].into_iter().find(|grid| AxisOrder::of(grid) == order);
         self.grid = recorded.unwrap_or_else(|| order.impose_on(&self.grid));
         self.orientation = Orientation::Known;
+        self.warnings.retain(|warning| !warning.ends_with(SIDES_UNKNOWN));
         self.warnings.push(format!("The orientation was set by hand to {order}."));
+        self
     }
 }

@@ -25,7 +25,7 @@ pub struct Choices {
 }
 
 pub struct Case {
-    pub scan: Scan,
+    pub scan: Arc<Scan>,
     /// The volume that is shown and scored.
     pub volume: Volume,
     pub choices: Choices,
@@ -35,12 +35,11 @@ pub struct Case {
 impl Choices {
     /// Reads a scan without asking anything: among the series of one study the best is taken, and named.
     pub fn read_scan(&self, path: &Path, progress: &Progress) -> Result<Scan> {
-        let mut scan = match formats::open(path, progress)? {
+        let scan = match formats::open(path, progress)? {
             Source::Scan(scan) => *scan,
             Source::Series(series) => self.read_series(&series, progress).in_file(path)?,
         };
-        self.orientation.into_iter().for_each(|order| scan.set_orientation(order));
-        Ok(scan)
+        Ok(self.orientation.into_iter().fold(scan, Scan::oriented))
     }
 
     fn read_series(&self, all: &[Series], progress: &Progress) -> Result<Scan> {
@@ -67,10 +66,10 @@ impl Choices {
 
 impl Case {
     pub fn read(path: &Path, choices: Choices, progress: &Progress) -> Result<Arc<Self>> {
-        Self::new(choices.read_scan(path, progress)?, choices)
+        Self::new(Arc::new(choices.read_scan(path, progress)?), choices)
     }
 
-    pub fn new(scan: Scan, choices: Choices) -> Result<Arc<Self>> {
+    pub fn new(scan: Arc<Scan>, choices: Choices) -> Result<Arc<Self>> {
         let volume = scan.volume(choices.volume.unwrap_or(0))?;
         Ok(Arc::new(Self { scan, volume, choices, alignment: OnceLock::new() }))
     }
@@ -80,6 +79,15 @@ impl Case {
         self.scan
             .samples
             .value(self.choices.volume.unwrap_or(0) * self.scan.grid.voxel_count() + self.scan.grid.index(voxel))
+    }
+
+    fn is_from_clinica(&self) -> bool {
+        formats::stem(&self.scan.path).to_lowercase().ends_with(CLINICA_MARK)
+    }
+
+    /// Whether it has to be registered, whatever the recipe.
+    pub fn is_raw(&self) -> bool {
+        !self.choices.prepared && !self.is_from_clinica()
     }
 
     fn check(&self, prepared: bool) -> Result<()> {
@@ -102,7 +110,7 @@ impl Case {
 
     /// Puts the scan on a recipe's grid, or gives [`Error::Withheld`].
     pub fn prepare(self: &Arc<Self>, recipe: &Recipe, progress: &Progress) -> Result<Prepared> {
-        let from_clinica = formats::stem(&self.scan.path).to_lowercase().ends_with(CLINICA_MARK);
+        let from_clinica = self.is_from_clinica();
         let warps = recipe.registration == Registration::Warp;
         if self.choices.prepared || (from_clinica && warps && recipe.grid() == Recipe::liu().grid()) {
             self.check(true)?;

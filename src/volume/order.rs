@@ -36,6 +36,12 @@ impl AxisOrder {
         Self { world_axis, reversed: [0, 1, 2].map(|axis| linear[(world_axis[axis], axis)] < 0.0) }
     }
 
+    /// The same order with left and right swapped.
+    pub fn mirrored(mut self) -> Self {
+        self.reversed[self.index_along(0)] ^= true;
+        self
+    }
+
     /// The voxel index that runs along a world axis.
     pub fn index_along(&self, world_axis: usize) -> usize {
         self.world_axis.iter().position(|&axis| axis == world_axis).unwrap_or(world_axis)

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 pub use series::{Series, Thumbnail};
-pub use store::{MAX_FILES, is_dicom};
+pub use store::{MAX_FILES, is_dicom, is_dicom_file};
 
 use crate::base::{Error, Progress, Result};
 use crate::fail;

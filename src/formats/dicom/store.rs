@@ -45,6 +45,10 @@ pub fn is_dicom(path: &Path) -> Result<bool> {
     Ok(path.is_dir() || first_bytes(path).map(|bytes| is_zip(&bytes) || start_of(&bytes).is_some())?)
 }
 
+pub fn is_dicom_file(path: &Path) -> bool {
+    first_bytes(path).is_ok_and(|bytes| start_of(&bytes).is_some())
+}
+
 pub struct Object {
     pub data: InMemDicomObject,
     pub transfer_syntax: String,

@@ -1,0 +1,100 @@
+//! Everything that a user can do. Widgets queue these, and [`App::apply`] is the one place that acts on them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::opening::{self, Opened};
+use super::{App, Camera, Convention, Frame, Levels, Plane, Slot};
+use crate::explain::Request;
+use crate::pipeline::Choices;
+use crate::volume::{AxisOrder, Point};
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// Scans, models or both, as they were dropped.
+    Open(Vec<PathBuf>),
+    OpenModel(PathBuf),
+    ChooseModel(usize),
+    ChooseSeries(usize),
+    ShowSeries,
+    CloseSeries,
+    ChooseVolume(usize),
+    SetOrientation(AxisOrder),
+    SetAge(Option<f64>),
+    Explain(Request),
+    Report(String),
+    DismissErrors,
+
+    /// A point of the current frame.
+    MoveCrosshair(Point),
+    Page(Plane, i32),
+    SetCamera(Plane, Camera),
+    ToggleEnlarged(Plane),
+    SetLevels(Levels),
+    ResetView,
+    SetFrame(Frame),
+    SetConvention(Convention),
+    SetThreshold(f32),
+    SetOpacity(f32),
+    ShowHeat(bool),
+    ShowOutline(bool),
+    ShowFieldOfView(bool),
+}
+
+impl App {
+    pub fn apply(&mut self, command: Command) {
+        match command {
+            Command::Open(paths) => {
+                self.errors.clear();
+                self.sorting.push(self.jobs.start("Reading", |_| Ok(opening::sort(paths))));
+            }
+            Command::OpenModel(path) => self.load_model(&path),
+            Command::ChooseModel(index) => {
+                if let Some((_, model)) = self.models.get(index) {
+                    self.loading = None;
+                    self.use_model(Arc::clone(model));
+                }
+            }
+            Command::ChooseSeries(index) => {
+                if let Some((picker, opener)) = self.picker.take().map(|picker| (picker, self.opener)) {
+                    self.reading =
+                        Some(self.jobs.start("Reading", move |progress| opener.open_series(&picker, index, progress)));
+                }
+            }
+            Command::ShowSeries => self.picker = self.session.as_ref().and_then(|session| session.picker.clone()),
+            Command::CloseSeries => self.picker = None,
+            Command::ChooseVolume(index) => self.reopen(|choices| choices.volume = Some(index)),
+            Command::SetOrientation(order) => self.reopen(|choices| choices.orientation = Some(order)),
+            Command::SetAge(age) => {
+                let matters =
+                    self.model.as_ref().is_some_and(|model| model.description.age != crate::models::AgeUse::Unused);
+                if matters && self.session.as_ref().is_some_and(|session| session.age != age) {
+                    self.forget_result();
+                }
+                self.session.iter_mut().for_each(|session| session.age = age);
+            }
+            Command::Explain(request) => {
+                if self.request.as_ref().is_some_and(|current| *current != request) {
+                    self.request = Some(request);
+                    self.session.iter_mut().for_each(|session| session.heat = Slot::Empty);
+                }
+            }
+            Command::Report(message) => self.errors.push(message),
+            Command::DismissErrors => self.errors.clear(),
+            other => self.view.apply(other, self.session.as_ref()),
+        }
+    }
+
+    /// Opens the same scan again with other choices, which clears its results.
+    fn reopen(&mut self, change: impl FnOnce(&mut Choices)) {
+        let Some(session) = &self.session else { return };
+        let (mut choices, source, opener) = (session.case.choices, Arc::clone(&session.as_read), self.opener);
+        let (picker, age) = (session.picker.clone(), session.age);
+        change(&mut choices);
+        self.reading = Some(self.jobs.start("Reading", move |_| {
+            let mut session = opener.session(source, choices)?;
+            (session.picker, session.age) = (picker, age);
+            Ok(Opened::Scan(session))
+        }));
+    }
+}

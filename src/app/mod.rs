@@ -1,0 +1,170 @@
+//! What is open in the window, the commands that change it, and the jobs behind it. It knows nothing of egui.
+
+mod colours;
+mod command;
+mod job;
+mod opening;
+mod pane;
+mod scene;
+mod session;
+mod texture;
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use colours::{HEAT_STOPS, OUTLINE_COLOURS, heat_colour};
+pub use command::Command;
+pub use job::{Slot, Wake};
+pub use opening::Picker;
+pub use pane::{Camera, Convention, Pane, Plane};
+pub use scene::{Placed, Readout, Scene};
+pub use session::{Heat, Session};
+pub use texture::Texture;
+pub use view::{Frame, Levels, View};
+
+use crate::base::{Error, Result};
+use crate::explain::Request;
+use crate::models::{self, Model};
+use crate::pipeline::Choices;
+use job::{Job, Jobs};
+use opening::{Opened, Opener, Sorted};
+
+pub struct App {
+    pub view: View,
+    /// The scan on show, with everything that was worked out from it.
+    pub session: Option<Session>,
+    /// Every scan that was dropped, to switch between.
+    pub scans: Vec<PathBuf>,
+    pub models: Vec<(PathBuf, Arc<Model>)>,
+    pub model: Option<Arc<Model>>,
+    /// The map that is wanted of [`Self::model`].
+    pub request: Option<Request>,
+    /// DICOM series that the user has yet to choose from.
+    pub picker: Option<Arc<Picker>>,
+    pub errors: Vec<String>,
+    opener: Opener,
+    jobs: Jobs,
+    scales: session::Scales,
+    sorting: Vec<Job<Sorted>>,
+    reading: Option<Job<Opened>>,
+    loading: Option<Job<(PathBuf, Arc<Model>)>>,
+}
+
+impl App {
+    /// `wake` is called from a job's thread when it ends. `longest_side` is the most that a texture may have.
+    pub fn new(choices: Choices, longest_side: usize, wake: Wake) -> Self {
+        Self {
+            view: View::default(),
+            session: None,
+            scans: Vec::new(),
+            models: Vec::new(),
+            model: None,
+            request: None,
+            picker: None,
+            errors: Vec::new(),
+            opener: Opener { choices, longest_side },
+            jobs: Jobs::new(wake),
+            scales: session::Scales::default(),
+            sorting: Vec::new(),
+            reading: None,
+            loading: None,
+        }
+    }
+
+    /// Takes in what jobs have finished, and starts those that were waiting for it.
+    pub fn poll(&mut self) {
+        // In the order of the drops, so that the last one is what stays open.
+        while let Some(sorted) = self.sorting.first_mut().and_then(Job::take) {
+            self.sorting.remove(0);
+            self.settle(sorted, Self::take_sorted);
+        }
+        if let Some(loaded) = self.loading.as_mut().and_then(Job::take) {
+            self.loading = None;
+            self.settle(loaded, |app, (path, model)| {
+                app.models.retain(|(known, _)| *known != path);
+                app.models.push((path, Arc::clone(&model)));
+                app.use_model(model);
+            });
+        }
+        if let Some(opened) = self.reading.as_mut().and_then(Job::take) {
+            self.reading = None;
+            self.settle(opened, Self::take_opened);
+        }
+        if let Some(session) = &mut self.session {
+            session.advance(&self.jobs, self.model.as_ref().zip(self.request.as_ref()), &self.scales);
+        }
+    }
+
+    /// What is being done and how far along it is, if anything is.
+    pub fn activity(&self) -> Option<(&'static str, f32)> {
+        let reading = self.reading.as_ref().map(Job::stage).or(self.sorting.first().map(Job::stage));
+        reading.or_else(|| self.session.as_ref()?.activity()).or(self.loading.as_ref().map(Job::stage))
+    }
+
+    pub fn is_loading_model(&self) -> bool {
+        self.loading.is_some()
+    }
+
+    /// A failure becomes a message, and whatever was open stays.
+    fn settle<T>(&mut self, outcome: Result<T>, take: impl FnOnce(&mut Self, T)) {
+        match outcome {
+            Ok(value) => take(self, value),
+            Err(Error::Cancelled) => {}
+            Err(error) => self.errors.push(error.to_string()),
+        }
+    }
+
+    fn take_sorted(&mut self, Sorted { scans, models }: Sorted) {
+        models.last().into_iter().for_each(|path| self.load_model(path));
+        scans.first().into_iter().for_each(|path| self.read(path));
+        // One scan joins the list once it has opened; several are listed at once, to be stepped through.
+        if scans.len() > 1 {
+            scans.iter().for_each(|path| self.list(path));
+        }
+    }
+
+    fn list(&mut self, path: &Path) {
+        if !self.scans.iter().any(|known| known == path) {
+            self.scans.push(path.to_owned());
+        }
+    }
+
+    fn take_opened(&mut self, opened: Opened) {
+        match opened {
+            Opened::Series(picker) => self.picker = Some(picker),
+            Opened::Scan(session) => {
+                self.list(&session.case.scan.path);
+                self.view.start_on(&session);
+                (self.session, self.picker) = (Some(*session), None);
+            }
+        }
+    }
+
+    fn load_model(&mut self, path: &Path) {
+        let path = path.to_owned();
+        self.loading = Some(
+            self.jobs.start("Loading the model", move |_| models::load(&path).map(|model| (path, Arc::new(model)))),
+        );
+    }
+
+    fn read(&mut self, path: &Path) {
+        let (path, opener) = (path.to_owned(), self.opener);
+        self.picker = None;
+        self.reading = Some(self.jobs.start("Reading", move |progress| opener.open(&path, progress)));
+    }
+
+    fn use_model(&mut self, model: Arc<Model>) {
+        self.forget_result();
+        self.scales = session::Scales::default();
+        (self.request, self.model) = (Some(Request::default_for(&model)), Some(model));
+    }
+
+    fn forget_result(&mut self) {
+        // The network's input is about to go, so the view leaves it while the crosshair can still be carried over.
+        if self.view.frame == Frame::Input {
+            self.apply(Command::SetFrame(Frame::Acquired));
+        }
+        self.session.iter_mut().for_each(Session::forget_result);
+    }
+}

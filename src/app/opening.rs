@@ -1,0 +1,91 @@
+//! From dropped paths to a scan on show. All of this runs in jobs.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Session;
+use crate::base::{Progress, Result};
+use crate::fail;
+use crate::formats::dicom::{self, Series, Thumbnail};
+use crate::formats::{self, Scan, Source};
+use crate::models;
+use crate::pipeline::{Case, Choices};
+
+pub struct Sorted {
+    pub scans: Vec<PathBuf>,
+    pub models: Vec<PathBuf>,
+}
+
+/// Tells scans from models, and makes one entry of the files that are one scan.
+pub fn sort(paths: Vec<PathBuf>) -> Sorted {
+    /// More DICOM files than this from one folder are its slices, not separate scans.
+    const MOST_SEPARATE: usize = 8;
+    let (models, scans): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| models::is_model(path));
+    let folder_of = |path: &PathBuf| Some(path.parent()?.to_owned()).filter(|_| dicom::is_dicom_file(path));
+    let folders: Vec<Option<PathBuf>> = scans.iter().map(folder_of).collect();
+    let mut counts = HashMap::new();
+    folders.iter().flatten().for_each(|folder| *counts.entry(folder).or_insert(0) += 1);
+    let whole = |(path, folder): (PathBuf, &Option<PathBuf>)| match folder {
+        Some(folder) if counts[folder] > MOST_SEPARATE => Path::new(".").join(folder),
+        _ => formats::header_beside(&path).ok().flatten().unwrap_or(path),
+    };
+    let mut seen = HashSet::new();
+    Sorted {
+        scans: scans.into_iter().zip(&folders).map(whole).filter(|path| seen.insert(path.clone())).collect(),
+        models,
+    }
+}
+
+/// The series of one folder or disc, the best for scoring first.
+pub struct Picker {
+    pub series: Vec<Series>,
+    /// For the first series. `None` where the pixels cannot be decoded.
+    pub thumbnails: Vec<Option<Thumbnail>>,
+}
+
+pub enum Opened {
+    Scan(Box<Session>),
+    Series(Arc<Picker>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Opener {
+    pub choices: Choices,
+    pub longest_side: usize,
+}
+
+impl Opener {
+    pub fn open(&self, path: &Path, progress: &Progress) -> Result<Opened> {
+        const MOST_THUMBNAILS: usize = 100;
+        let scan = match formats::open(path, progress)? {
+            Source::Scan(scan) => *scan,
+            Source::Series(series) if series.len() == 1 => series[0].read(progress)?,
+            Source::Series(series) => {
+                let preview = |series: &Series| progress.check().and_then(|()| series.thumbnail()).ok();
+                let thumbnails = series.par_iter().take(MOST_THUMBNAILS).map(preview).collect();
+                let picker = Arc::new(Picker { series, thumbnails });
+                return self.choices.series.map_or(Ok(Opened::Series(Arc::clone(&picker))), |index| {
+                    self.open_series(&picker, index, progress)
+                });
+            }
+        };
+        self.session(Arc::new(scan), self.choices).map(Opened::Scan)
+    }
+
+    pub fn open_series(&self, picker: &Arc<Picker>, index: usize, progress: &Progress) -> Result<Opened> {
+        let Some(series) = picker.series.get(index) else { fail!("there are only {} series", picker.series.len()) };
+        let mut session = self.session(Arc::new(series.read(progress)?), self.choices)?;
+        session.picker = Some(Arc::clone(picker));
+        Ok(Opened::Scan(session))
+    }
+
+    pub fn session(&self, as_read: Arc<Scan>, choices: Choices) -> Result<Box<Session>> {
+        let scan = choices
+            .orientation
+            .map_or_else(|| Arc::clone(&as_read), |order| Arc::new(Scan::clone(&as_read).oriented(order)));
+        Ok(Box::new(Session::new(Case::new(scan, choices)?, as_read, self.longest_side)))
+    }
+}

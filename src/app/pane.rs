@@ -1,0 +1,122 @@
+//! The geometry of a pane: between its pixels and the millimetres of the frame on show.
+
+use crate::volume::{Point, Vector};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Plane {
+    Axial,
+    Coronal,
+    Sagittal,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Convention {
+    /// The patient's right is on the left of the screen.
+    #[default]
+    Radiological,
+    Neurological,
+}
+
+impl Plane {
+    pub const ALL: [Self; 3] = [Self::Axial, Self::Coronal, Self::Sagittal];
+
+    pub fn title(self) -> &'static str {
+        ["Axial", "Coronal", "Sagittal"][self as usize]
+    }
+
+    /// The axis that paging moves along.
+    pub fn normal_axis(self) -> usize {
+        2 - self as usize
+    }
+
+    /// The directions of the screen's right and down.
+    fn directions(self, convention: Convention) -> [Vector; 2] {
+        let across = if convention == Convention::Radiological { -Vector::x() } else { Vector::x() };
+        match self {
+            Self::Axial => [across, -Vector::y()],
+            Self::Coronal => [across, -Vector::z()],
+            Self::Sagittal => [-Vector::y(), -Vector::z()],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Camera {
+    /// 1 fits the head.
+    pub zoom: f64,
+    /// From the head's middle to the pane's, in millimetres.
+    pub pan: Vector,
+}
+
+impl Default for Camera {
+    fn default() -> Self {
+        Self { zoom: 1.0, pan: Vector::zeros() }
+    }
+}
+
+/// Positions in a pane are in points from its top left corner.
+#[derive(Clone, Copy, Debug)]
+pub struct Pane {
+    pub size: [f32; 2],
+    pub mm_per_point: f64,
+    centre: Point,
+    directions: [Vector; 2],
+    camera: Camera,
+}
+
+impl Pane {
+    pub fn new(
+        plane: Plane,
+        convention: Convention,
+        camera: Camera,
+        (low, high): (Point, Point),
+        crosshair: Point,
+        size: [f32; 2],
+    ) -> Self {
+        /// Room for the side letters, in points.
+        const MARGIN: f32 = 56.0;
+        let directions = plane.directions(convention);
+        let fit = |axis: usize| {
+            directions[axis].dot(&(high - low)).abs().max(1e-6) / f64::from((size[axis] - MARGIN).max(1.0))
+        };
+        let mut centre = nalgebra::center(&low, &high) + camera.pan;
+        centre[plane.normal_axis()] = crosshair[plane.normal_axis()];
+        Self { size, mm_per_point: fit(0).max(fit(1)) / camera.zoom, centre, directions, camera }
+    }
+
+    fn offset(&self, points: [f32; 2]) -> Vector {
+        (self.directions[0] * f64::from(points[0]) + self.directions[1] * f64::from(points[1])) * self.mm_per_point
+    }
+
+    pub fn point_at(&self, position: [f32; 2]) -> Point {
+        self.centre + self.offset([0, 1].map(|axis| position[axis] - self.size[axis] / 2.0))
+    }
+
+    pub fn position_of(&self, point: &Point) -> [f32; 2] {
+        [0, 1].map(|axis| {
+            self.size[axis] / 2.0 + (self.directions[axis].dot(&(point - self.centre)) / self.mm_per_point) as f32
+        })
+    }
+
+    /// The side of the patient at the left, right, top and bottom edge.
+    pub fn letters(&self) -> [char; 4] {
+        let [right, down] = self.directions;
+        [-right, right, -down, down].map(|towards| {
+            let axis = towards.iamax();
+            [['L', 'R'], ['P', 'A'], ['I', 'S']][axis][usize::from(towards[axis] > 0.0)]
+        })
+    }
+
+    pub fn dragged(&self, by: [f32; 2]) -> Camera {
+        Camera { pan: self.camera.pan - self.offset(by), ..self.camera }
+    }
+
+    /// Zooms so that what is at `position` stays there.
+    pub fn zoomed(&self, factor: f32, position: [f32; 2]) -> Camera {
+        let zoom = (self.camera.zoom * f64::from(factor)).clamp(0.3, 30.0);
+        Camera {
+            zoom,
+            pan: self.camera.pan + (self.point_at(position) - self.centre) * (1.0 - self.camera.zoom / zoom),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The toolbar, the status bar and error messages.
+
+use std::sync::Arc;
+
+use eframe::egui::{
+    self, Align, Align2, Area, Button, ComboBox, Id, Label, Layout, ProgressBar, RichText, Ui, UiBuilder, vec2,
+};
+
+use super::dialog::{Dialog, Wanted};
+use super::theme;
+use super::widgets::{self, Choice, number};
+use crate::app::{App, Command, Frame, Scene};
+use crate::volume::Point;
+
+pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
+    let whole = ui.max_rect();
+    ui.horizontal_centered(|ui| {
+        ui.spacing_mut().interact_size.y = 28.0;
+        ui.label(RichText::new("Sulcus").font(theme::strong(18.0)));
+        ui.add_space(10.0);
+        let mut offer = |ui: &mut Ui, button: Button, wanted| {
+            if ui.add(button).clicked() {
+                dialog.ask(ui.ctx(), wanted);
+            }
+        };
+        ui.menu_button("Open", |ui| {
+            offer(ui, Button::new("Scan files…").shortcut_text("Ctrl+O"), Wanted::Files);
+            offer(ui, Button::new("DICOM folder or disc…"), Wanted::Folder);
+        });
+        let current = app.model.as_ref().map_or("No model", |model| &model.description.name);
+        let label = ui.label(RichText::new("Model").color(theme::MUTED));
+        let list = |ui: &mut Ui| {
+            ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
+            for (index, (path, model)) in app.models.iter().enumerate() {
+                let chosen = app.model.as_ref().is_some_and(|current| Arc::ptr_eq(current, model));
+                if ui
+                    .selectable_label(chosen, &model.description.name)
+                    .on_hover_text(path.display().to_string())
+                    .clicked()
+                    && !chosen
+                {
+                    commands.push(Command::ChooseModel(index));
+                }
+            }
+            offer(ui, Button::selectable(false, "Model file…"), Wanted::ModelFile);
+            offer(ui, Button::selectable(false, "Folder of weights…"), Wanted::ModelFolder);
+        };
+        ui.allocate_ui(vec2(150.0, 28.0), |ui| {
+            ComboBox::from_id_salt("model")
+                .selected_text(current)
+                .width(150.0)
+                .truncate()
+                .show_ui(ui, list)
+                .response
+                .labelled_by(label.id);
+        });
+        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+            ui.label(RichText::new("Research use only").font(theme::strong(13.0)).color(theme::CAUTION));
+            ui.label(RichText::new("CPU  ·").font(theme::regular(13.0)).color(theme::MUTED))
+                .on_hover_text("Where the networks run");
+        });
+    });
+    if let Some(session) = &app.session {
+        let frames = [
+            (Frame::Acquired, "As acquired", "The scan along the scanner's axes (1)"),
+            (
+                Frame::Straightened,
+                "Straightened",
+                "The scan turned upright at full resolution, once it is registered (2)",
+            ),
+            (Frame::Input, "Network input", "Exactly what the network sees, once the scan is scored (3)"),
+        ];
+        let choices = frames.map(|(value, title, hint)| Choice {
+            value,
+            title,
+            hint,
+            enabled: Scene::new(session, value).is_some(),
+        });
+        let mut place = egui::Rect::from_center_size(whole.center(), vec2(366.0, 28.0));
+        place = place.translate(vec2((whole.left() + 400.0 - place.left()).max(0.0), 0.0));
+        let chosen = widgets::segments(
+            &mut ui.new_child(UiBuilder::new().max_rect(place)),
+            place.width(),
+            app.view.frame,
+            &choices,
+        );
+        commands.extend(chosen.map(Command::SetFrame));
+    }
+}
+
+/// Reads out what is under the pointer, or else under the crosshair.
+pub fn status(ui: &mut Ui, app: &App, scene: Option<&Scene>, hovered: Option<Point>) {
+    ui.horizontal_centered(|ui| {
+        if let Some(scene) = scene {
+            let readout = scene.readout(hovered.unwrap_or(app.view.crosshair));
+            let [x, y, z] = readout.position.coords.into();
+            let space = if app.view.frame == Frame::Input { "MNI" } else { "Position" };
+            let fields = [
+                ("Voxel", 150.0, readout.voxel.map(|([i, j, k], _)| format!("{i}, {j}, {k}"))),
+                (space, 230.0, Some(format!("{x:.1}, {y:.1}, {z:.1} mm"))),
+                ("Intensity", 130.0, readout.voxel.map(|(_, value)| number(value))),
+                ("Map", 110.0, readout.heat.map(|value| number(value.into()))),
+            ];
+            for (name, width, value) in fields {
+                ui.allocate_ui_with_layout(vec2(width, 20.0), Layout::left_to_right(Align::Center), |ui| {
+                    ui.set_width(width);
+                    let label = widgets::note(ui, name);
+                    ui.label(RichText::new(value.as_deref().unwrap_or("–")).font(theme::regular(13.0)))
+                        .labelled_by(label.id);
+                });
+            }
+            readout
+                .region
+                .into_iter()
+                .for_each(|region| drop(ui.label(RichText::new(region).font(theme::strong(13.0)))));
+        }
+        if let Some((stage, fraction)) = app.activity() {
+            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                ui.add(ProgressBar::new(fraction).desired_width(120.0).desired_height(5.0).fill(theme::ACCENT));
+                ui.add(Label::new(RichText::new(format!("{stage}…")).font(theme::regular(13.0))).truncate());
+            });
+        }
+    });
+}
+
+pub fn errors(context: &egui::Context, errors: &[String], commands: &mut Vec<Command>) {
+    if errors.is_empty() {
+        return;
+    }
+    let area = Area::new(Id::unique("errors"))
+        .anchor(Align2::CENTER_BOTTOM, vec2(0.0, -theme::STATUS_HEIGHT - 16.0))
+        .order(egui::Order::Foreground);
+    area.show(context, |ui| {
+        theme::card(theme::DANGER_FILL).inner_margin(14).stroke((1.0, theme::DANGER)).show(ui, |ui| {
+            ui.set_width(560.0);
+            ui.label(RichText::new("Could not open").font(theme::strong(14.0)).color(theme::DANGER));
+            errors.iter().rev().take(4).for_each(|error| drop(ui.add(Label::new(error).selectable(true))));
+            commands.extend(ui.button("Dismiss").clicked().then_some(Command::DismissErrors));
+        });
+    });
+}

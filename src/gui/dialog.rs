@@ -1,0 +1,58 @@
+//! The system's file dialog, on a thread of its own.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use eframe::egui::Context;
+use poll_promise::Promise;
+
+use crate::app::Command;
+use crate::base::contain_panics;
+
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Files,
+    Folder,
+    ModelFile,
+    ModelFolder,
+}
+
+#[derive(Default)]
+pub struct Dialog(Option<Promise<Option<Command>>>);
+
+fn show(wanted: Wanted) -> Option<Command> {
+    let titled = |title| rfd::FileDialog::new().set_title(title);
+    match wanted {
+        // No filter: DICOM files often have no extension.
+        Wanted::Files => titled("Open scans").pick_files().map(Command::Open),
+        Wanted::Folder => {
+            titled("Open a DICOM folder or disc").pick_folder().map(|path: PathBuf| Command::Open(vec![path]))
+        }
+        Wanted::ModelFile => titled("Open a model file or checkpoint").pick_file().map(Command::OpenModel),
+        Wanted::ModelFolder => titled("Open the folder of Qiu et al.'s weights").pick_folder().map(Command::OpenModel),
+    }
+}
+
+impl Dialog {
+    pub fn ask(&mut self, context: &Context, wanted: Wanted) {
+        /// With no dialog to show, rfd answers as if it had been cancelled, but sooner than anyone could.
+        const QUICKEST_CANCEL: Duration = Duration::from_millis(400);
+        const MISSING: &str =
+            "No file dialog is available. Install zenity or xdg-desktop-portal, or drop the file on this window.";
+        if self.0.is_some() {
+            return;
+        }
+        let (context, (sender, promise)) = (context.clone(), Promise::new());
+        let thread = std::thread::Builder::new().name("file dialog".into()).spawn(move || {
+            let (start, answer) = (Instant::now(), contain_panics(|| Ok(show(wanted))).ok().flatten());
+            sender
+                .send(answer.or_else(|| (start.elapsed() < QUICKEST_CANCEL).then(|| Command::Report(MISSING.into()))));
+            context.request_repaint();
+        });
+        self.0 = thread.ok().map(|_| promise);
+    }
+
+    pub fn poll(&mut self) -> Option<Command> {
+        self.0.take()?.try_take().map_err(|waiting| self.0 = Some(waiting)).ok()?
+    }
+}

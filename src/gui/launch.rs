@@ -1,0 +1,66 @@
+//! Opening the native window.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use eframe::egui::ViewportBuilder;
+use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
+use eframe::wgpu;
+
+use super::Window;
+use crate::app::Command;
+use crate::base::{Error, Result};
+use crate::pipeline::Choices;
+
+/// eframe's own settings allow 3D textures of only 256 a side on OpenGL, so ask for what the adapter has.
+pub fn wgpu_setup() -> WgpuSetup {
+    let descriptor =
+        |adapter: &wgpu::Adapter| wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
+    WgpuSetup::CreateNew(WgpuSetupCreateNew {
+        device_descriptor: Arc::new(descriptor),
+        ..WgpuSetupCreateNew::without_display_handle()
+    })
+}
+
+/// winit cannot take dropped files on Wayland, so X11 is used wherever it is there too.
+#[cfg(target_os = "linux")]
+fn prefer_x11() -> Option<eframe::EventLoopBuilderHook> {
+    use winit::platform::x11::EventLoopBuilderExtX11;
+    std::env::var_os("DISPLAY").filter(|display| !display.is_empty())?;
+    Some(Box::new(|builder| {
+        builder.with_x11();
+    }))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_x11() -> Option<eframe::EventLoopBuilderHook> {
+    None
+}
+
+/// Shows the window until it is closed.
+pub fn run(paths: Vec<PathBuf>, model: Option<PathBuf>, choices: Choices) -> Result<()> {
+    let options = eframe::NativeOptions {
+        viewport: ViewportBuilder::default()
+            .with_app_id("sulcus")
+            .with_inner_size([1440.0, 900.0])
+            .with_min_inner_size([1100.0, 640.0])
+            .with_drag_and_drop(true),
+        wgpu_options: WgpuConfiguration { wgpu_setup: wgpu_setup(), ..Default::default() },
+        event_loop_builder: prefer_x11(),
+        dithering: false,
+        ..Default::default()
+    };
+    let create = |creation: &eframe::CreationContext| {
+        let mut window = Window::new(creation, choices);
+        window.app.apply(Command::Open(paths));
+        model.into_iter().for_each(|path| window.app.apply(Command::OpenModel(path)));
+        Ok(Box::new(window) as Box<dyn eframe::App>)
+    };
+    eframe::run_native("Sulcus", options, Box::new(create)).map_err(|error| {
+        let advice = match error {
+            eframe::Error::Wgpu(_) => "It needs a Vulkan, Metal, DirectX 12 or OpenGL driver; on Debian, mesa-vulkan-drivers works without a GPU.",
+            _ => "It needs a display. The commands in `sulcus --help` work without one.",
+        };
+        Error::Failed(format!("the window could not open ({error}). {advice}"))
+    })
+}

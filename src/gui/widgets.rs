@@ -1,0 +1,93 @@
+//! Small pieces that the panels share.
+
+use eframe::egui::{Align, Button, Color32, Label, Layout, Response, RichText, Ui, vec2};
+
+use super::theme;
+
+pub fn heading(ui: &mut Ui, text: &str) {
+    ui.label(
+        RichText::new(text.to_uppercase()).font(theme::strong(11.5)).color(theme::MUTED).extra_letter_spacing(0.8),
+    );
+}
+
+pub fn section(ui: &mut Ui, text: &str) {
+    ui.add_space(14.0);
+    heading(ui, text);
+}
+
+pub fn note(ui: &mut Ui, text: impl Into<String>) -> Response {
+    ui.label(RichText::new(text).small().color(theme::MUTED))
+}
+
+pub fn callout(ui: &mut Ui, text: &str, colour: Color32, fill: Color32) {
+    theme::card(fill).show(ui, |ui| {
+        ui.set_width(ui.available_width());
+        ui.label(RichText::new(text).font(theme::regular(13.0)).color(colour));
+    });
+}
+
+pub fn caution(ui: &mut Ui, text: &str) {
+    callout(ui, text, theme::CAUTION, theme::CAUTION_FILL);
+}
+
+/// A name in a column of its own, and whatever `content` adds beside it.
+pub fn row<R>(ui: &mut Ui, name: &str, content: impl FnOnce(&mut Ui, Response) -> R) -> R {
+    let name = |ui: &mut Ui| {
+        ui.set_width(72.0);
+        ui.add(Label::new(RichText::new(name).font(theme::regular(13.0)).color(theme::MUTED)))
+    };
+    let row = |ui: &mut Ui| {
+        let label = ui.allocate_ui_with_layout(vec2(72.0, 18.0), Layout::left_to_right(Align::Center), name).inner;
+        content(ui, label)
+    };
+    ui.horizontal(row).inner
+}
+
+pub fn fact(ui: &mut Ui, name: &str, value: &str) {
+    if !value.is_empty() {
+        row(ui, name, |ui, _| ui.add(Label::new(RichText::new(value).font(theme::regular(13.0))).truncate()));
+    }
+}
+
+pub struct Choice<'a, T> {
+    pub value: T,
+    pub title: &'a str,
+    pub hint: &'a str,
+    pub enabled: bool,
+}
+
+/// Buttons of one width side by side, of which one is chosen. Gives the value of another that was clicked.
+pub fn segments<T: PartialEq + Copy>(ui: &mut Ui, width: f32, chosen: T, choices: &[Choice<T>]) -> Option<T> {
+    const GAP: f32 = 2.0;
+    let size = vec2((width + GAP) / choices.len() as f32 - GAP, 28.0);
+    let buttons = |ui: &mut Ui| {
+        ui.spacing_mut().item_spacing.x = GAP;
+        ui.spacing_mut().button_padding.x = 2.0;
+        let clicked = |choice: &&Choice<T>| {
+            let button = Button::new(choice.title).selected(choice.value == chosen);
+            let response = ui.add_enabled_ui(choice.enabled, |ui| ui.add_sized(size, button)).inner;
+            response.on_hover_text(choice.hint).on_disabled_hover_text(choice.hint).clicked()
+        };
+        choices.iter().filter(clicked).fold(None, |_, choice| Some(choice.value))
+    };
+    ui.allocate_ui_with_layout(vec2(width, size.y), Layout::left_to_right(Align::Center), buttons)
+        .inner
+        .filter(|value| *value != chosen)
+}
+
+/// About three significant digits, without an exponent unless the number is extreme.
+pub fn number(value: f64) -> String {
+    match value.abs() {
+        size if !size.is_finite() || (value.fract() == 0.0 && size < 1e7) => format!("{value}"),
+        size if !(1e-3..1e7).contains(&size) => format!("{value:.1e}"),
+        size => format!("{value:.*}", (2.0 - size.log10().floor()).max(0.0) as usize),
+    }
+}
+
+/// A checkbox. Gives its new state when it is clicked.
+pub fn toggle(ui: &mut Ui, enabled: bool, mut checked: bool, title: &str, hint: &str) -> Option<bool> {
+    ui.add_enabled(enabled, eframe::egui::Checkbox::new(&mut checked, title))
+        .on_hover_text(hint)
+        .changed()
+        .then_some(checked)
+}
