@@ -2,10 +2,9 @@
 
 use super::affine::{self, Freedom};
 use super::bias::Bias;
-use super::fitness::{LEAST_HEAD_FIT, Measures, Unfit};
+use super::levels::Levels;
 use super::template::{self, BOX, CENTRE, SPACINGS};
-use super::warp::tune;
-use super::{brain, search, warp};
+use super::{Measures, brain, fitness, labels, search, warp};
 use crate::base::{Progress, Result};
 use crate::volume::{Affine, AxisOrder, Field, Grid, Mapping, Volume, quantiles, rigid_part};
 
@@ -16,33 +15,9 @@ pub struct Alignment {
     aligned_from_mni: Field,
     mni_from_aligned: Field,
     bias: Bias,
-    /// Takes the scan's values to those that `bias` was fitted on.
-    levels: Levels,
     /// In aligned space; above ½ inside the brain.
     brain: Volume,
     pub measures: Measures,
-}
-
-#[derive(Clone, Copy)]
-struct Levels {
-    zero: f32,
-    one: f32,
-}
-
-impl Levels {
-    /// Bright tissue becomes about 1. The background stays where it is, unless the scan has an offset.
-    fn of(image: &Volume) -> Self {
-        let some = || image.data().iter().step_by(7).copied();
-        let [dark, top] = quantiles(some(), [0.01, 0.999]);
-        let zero = if dark.abs() > 0.1 * (top - dark) { dark } else { 0.0 };
-        let mean = some().map(|value| f64::from(value.min(top))).sum::<f64>() / some().count() as f64;
-        Self { zero, one: quantiles(some().filter(|&value| f64::from(value) >= mean), [0.8])[0] }
-    }
-
-    fn apply(self, value: f32) -> f32 {
-        // The bound keeps one wild voxel from swamping the sums around it.
-        ((value - self.zero) / (self.one - self.zero).max(f32::MIN_POSITIVE)).clamp(0.0, 20.0)
-    }
 }
 
 fn pyramid(fine: Volume) -> [Volume; 3] {
@@ -61,82 +36,59 @@ fn is_stripped(scan: &Volume, world_from_template: Affine) -> bool {
     upper(0.05..0.15) < 0.03 * upper(0.9..1.1)
 }
 
-/// Registers a head to the template, or says why that cannot be trusted.
+/// The head's pose, or what the scan shows instead.
+fn locate(scan: &[Volume; 3], progress: &Progress) -> Result<Affine> {
+    let (fit, pose) = search::find_head(scan, template::with_skull(), progress)?;
+    // A middling fit may be a very atrophied brain. It is refused only if another explanation fits better.
+    if fit < fitness::DOUBTLESS_FIT {
+        let turned = search::likeness_turned_over(scan, template::with_skull(), pose, progress)?;
+        let inverted = search::find_head(scan, template::inverted(), progress)?.0;
+        fitness::better_explanation(fit, turned, inverted).map_or(Ok(()), Err)?;
+    }
+    Ok(pose)
+}
+
+/// Registers a head to the template, or gives [`crate::base::Error::Withheld`] with why that cannot be trusted.
 pub fn align(volume: &Volume, progress: &Progress) -> Result<Alignment> {
-    let t0 = std::time::Instant::now();
-    let lap = |name: &str| {
-        if tune("TRACE", 0.0) > 0.0 {
-            eprintln!("{name} {:?}", t0.elapsed())
-        }
-    };
     progress.report("Finding the head", 0.0)?;
     // One storage order from here on, so that no result depends on the file's.
     let small = volume.shrunk(SPACINGS[2]).reordered(AxisOrder::RAS);
     let levels = Levels::of(&small);
     let raw = pyramid(small.map(|value| levels.apply(value)));
-    lap("shrunk");
-    let template = template::with_skull();
-    lap("template");
-    let (fit, mut pose) = search::find_head(&raw, template, progress)?;
-    lap(&format!("found {fit}"));
-    if fit < 0.45 {
-        let (inverted_fit, _) = search::find_head(&raw, template::inverted(), progress)?;
-        lap(&format!("inverted {inverted_fit}"));
-        if inverted_fit > fit.max(LEAST_HEAD_FIT) {
-            return Err(Unfit::NotT1.into());
-        } else if fit < LEAST_HEAD_FIT {
-            return Err(Unfit::NoBrain.into());
-        }
-    }
-    let stripped = is_stripped(&raw[2], pose);
-    let template::Targets { brain: targets, head } = if stripped { template::stripped() } else { template };
+    let mut pose = locate(&raw, progress)?;
+    let targets = &if is_stripped(&raw[2], pose) { template::stripped() } else { template::with_skull() }.brain;
 
-    progress.report("Correcting the bias field", 0.2)?;
-    let mut field = Field::identity(*targets[0].grid());
+    progress.report("Correcting the bias field", 0.25)?;
+    let mut field = Field::identity(*targets[1].grid());
+    // Fat is clipped, so that it does not outweigh the brain beside it.
     let corrected = |bias: &Bias, pose: &Affine| {
-        bias.correct(&raw[2], &Mapping::affine(pose.inverse())).map(|value| value.min(1.5))
+        bias.correct(small.clone(), &Mapping::affine(pose.inverse())).map(|value| value.min(1.5))
     };
-    let scan = pyramid(corrected(&Bias::estimate(&raw[2], &pose, &field), &pose));
-    lap(&format!("bias stripped={stripped}"));
+    let scan = pyramid(corrected(&Bias::estimate(volume, levels, &pose, &field), &pose));
 
-    progress.report("Registering", 0.3)?;
+    progress.report("Registering", 0.35)?;
     pose = affine::refine(&scan[1], &targets[1], pose, Freedom::Full, 20);
-    pose = affine::refine(&scan[2], &targets[2], pose, Freedom::Full, tune("A2", 6.0) as usize);
+    pose = affine::refine(&scan[2], &targets[2], pose, Freedom::Full, 6);
     let affine_fit = targets[1].overlay(&scan[1], &Mapping::affine(pose)).likeness().0;
-    lap("affine");
-    for (level, steps) in [tune("W8", 20.0), tune("W4", 25.0), tune("W2", 12.0)].into_iter().enumerate() {
-        progress.advance(0.45 + 0.1 * level as f32)?;
-        field = warp::refine(&scan[level], &head[level], pose, &field, steps as usize, progress)?;
-        lap("warp");
+    // Not at 8 mm, where the skull is too thin to see and the warp would pull the scalp into the brain.
+    for (level, steps, done) in [(1, 30, 0.45), (2, 12, 0.55)] {
+        progress.advance(done)?;
+        field = warp::refine(&scan[level], &targets[level], pose, &field, steps, progress)?;
     }
 
     progress.report("Outlining the brain", 0.9)?;
-    let (bias, inverse) = rayon::join(|| Bias::estimate(&raw[2], &pose, &field), || field.inverse());
-    lap("bias, inverse");
+    let (bias, inverse) = rayon::join(|| Bias::estimate(volume, levels, &pose, &field), || field.inverse());
     let scan = corrected(&bias, &pose);
-    let measures = Measures::of(&scan, targets, affine_fit, pose, &field);
-    lap(&format!(
-        "{measures:?} {:?} jac {:?}",
-        bias.tissues,
-        if tune("TRACE", 0.0) > 0.0 {
-            quantiles(field.volume_change().into_data(), [0.0, 0.001, 1.0])
-        } else {
-            [0.0; 3]
-        }
-    ));
-    if let Some(reason) = measures.verdict() {
-        return Err(reason.into());
-    }
+    let measures = Measures::of(&scan, &targets[2], affine_fit, pose, &field);
+    measures.verdict().map_or(Ok(()), Err)?;
     let grid = Grid::covering(BOX, SPACINGS[2]);
     let depth = template::coarse().depth.resampled(&grid, &inverse.then(Affine::identity()));
     let brain = brain::refine(&scan.resampled(&grid, &Mapping::affine(pose)), &depth, bias.tissues);
-    lap("mask");
     Ok(Alignment {
         world_from_aligned: pose,
         aligned_from_mni: field,
         mni_from_aligned: inverse,
         bias,
-        levels,
         brain,
         measures,
     })
@@ -161,14 +113,9 @@ impl Alignment {
         Mapping { field_from_target: self.aligned_from_world(), ..self.mni_from_aligned.then(Affine::identity()) }
     }
 
-    /// The smallest factor by which the warp swells a voxel. It is invertible if this is positive.
-    pub fn least_volume_change(&self) -> f32 {
-        self.aligned_from_mni.volume_change().data().iter().copied().fold(f32::MAX, f32::min)
-    }
-
     /// Removes the bias from values of the scan that lie on another grid, and puts white matter at 1.
-    pub fn corrected(&self, values: &Volume, world_from_grid: &Mapping) -> Volume {
-        self.bias.correct(&values.map(|value| self.levels.apply(value)), &self.aligned_from(world_from_grid))
+    pub fn corrected(&self, values: Volume, world_from_grid: &Mapping) -> Volume {
+        self.bias.correct(values, &self.aligned_from(world_from_grid))
     }
 
     fn aligned_from<'a>(&self, world_from_grid: &Mapping<'a>) -> Mapping<'a> {
@@ -185,9 +132,12 @@ impl Alignment {
         let (start, shape) = scan.grid().overlap(self.brain.grid(), &self.world_from_aligned, 0.0);
         let head = scan.window(start, shape);
         let mask = self.mask(head.grid(), &Mapping::identity());
-        let labels = template::atlas()
-            .resampled_nearest(head.grid(), &self.mni_from_world())
-            .zip(&mask, |label, inside| label * inside);
+        let inside = head.zip(&mask, |value, inside| value * f32::from(inside));
+        // Each corrected intensity is replaced by its label.
+        let (atlas, mut labels) = (template::atlas(), self.corrected(inside, &Mapping::identity()));
+        let label = |value, place| labels::at(atlas, place, value, self.bias.tissues).into();
+        self.mni_from_world().update(atlas.grid(), &mut labels, |value| value != 0.0, label);
+        let labels = labels.map(|label| label as u8);
         let whole = |part: Volume<u8>| {
             Volume::new(*scan.grid(), part.window(start.map(|index| -index), scan.grid().shape).into_data())
         };

@@ -5,6 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::levels::Levels;
 use super::template::{self, BOX, CENTRE};
 use crate::volume::{Affine, Field, Grid, Mapping, Point, Vector, Volume, quantiles};
 
@@ -16,13 +17,13 @@ const RADII: Vector = Vector::new(78.0, 98.0, 86.0);
 /// Typical intensities after correction, with white matter at 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Tissues {
-    pub fluid: f32,
     pub grey: f32,
 }
 
 pub struct Bias {
     /// What to multiply the scan by, in template space after the affine alone.
     gain: Volume,
+    levels: Levels,
     pub tissues: Tissues,
 }
 
@@ -49,7 +50,7 @@ fn fit(design: &DMatrix<f32>, values: &[f32], weights: &[f32]) -> DVector<f32> {
     let mut weighted = design.clone();
     weighted.column_iter_mut().zip(weights).for_each(|(mut sample, &weight)| sample *= weight);
     let mut normal = (&weighted * design.transpose()).cast::<f64>();
-    let penalty = f64::from(super::warp::tune("RIDGE", 2e-5) * weights.iter().sum::<f32>());
+    let penalty = f64::from(2e-5 * weights.iter().sum::<f32>());
     for (index, powers) in exponents().enumerate() {
         normal[(index, index)] += penalty * powers.iter().sum::<usize>().pow(2) as f64 + 1e-9;
     }
@@ -94,13 +95,19 @@ fn classes(values: &[f32], memberships: &[[f32; 3]]) -> [Class; 3] {
 
 impl Bias {
     /// `field` and `world_from_template` together lay the template on the scan.
-    pub fn estimate(scan: &Volume, world_from_template: &Affine, field: &Field) -> Self {
+    ///
+    /// The scan is at its own resolution and only points well inside the brain count: where tissues blur together,
+    /// as they do at the surface, their mixture would be taken for bias.
+    pub fn estimate(scan: &Volume, levels: Levels, world_from_template: &Affine, field: &Field) -> Self {
         let coarse = template::coarse();
         let grid = Grid::covering(BOX, 5.0);
         let [inside, expected] =
             [&coarse.depth, &coarse.head].map(|volume| volume.resampled(&grid, &Mapping::identity()));
-        let (seen, shifts) = (scan.resampled(&grid, &field.then(*world_from_template)), field.on_grid(&grid));
-        let within = (0..grid.voxel_count()).filter(|&index| inside.data()[index] > 0.8);
+        let (seen, shifts) = (
+            scan.resampled(&grid, &field.then(*world_from_template)).map(|value| levels.apply(value)),
+            field.on_grid(&grid),
+        );
+        let within = (0..grid.voxel_count()).filter(|&index| inside.data()[index] > 0.97);
         let [typical] = quantiles(within.clone().map(|index| seen.data()[index]), [0.7]);
         let chosen: Vec<usize> = within.filter(|&index| seen.data()[index] > 0.02 * typical).collect();
         let place = |index: usize| {
@@ -155,16 +162,14 @@ impl Bias {
         let gain = Volume::from_fn(coarse, |at| {
             (-white - basis(&coarse.position(at)).zip(&terms).map(|(a, b)| a * b).sum::<f32>()).exp()
         });
-        Self {
-            gain,
-            tissues: Tissues { fluid: (tissues[0].mean - white).exp(), grey: (tissues[1].mean - white).exp() },
-        }
+        Self { gain, levels, tissues: Tissues { grey: (tissues[1].mean - white).exp() } }
     }
 
-    /// Removes the bias from a volume, given the way from its world to template space after the affine.
-    pub fn correct(&self, volume: &Volume, aligned_from_world: &Mapping) -> Volume {
-        aligned_from_world
-            .pull(self.gain.grid(), volume.grid(), |at| self.gain.sample_clamped(at))
-            .zip(volume, |gain, value| gain * value)
+    /// Removes the bias from values of the scan and puts white matter at 1. `aligned_from_world` leads from their
+    /// grid's world to template space after the affine. What is zero stays zero, at no cost.
+    pub fn correct(&self, mut values: Volume, aligned_from_world: &Mapping) -> Volume {
+        let corrected = |value, at| self.levels.apply(value) * self.gain.sample_clamped(at);
+        aligned_from_world.update(self.gain.grid(), &mut values, |value| value != 0.0, corrected);
+        values
     }
 }

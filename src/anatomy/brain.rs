@@ -1,7 +1,6 @@
 //! The template's brain mask, corrected on the scan's own intensities.
 
 use super::bias::Tissues;
-use super::warp::tune;
 use crate::volume::Volume;
 
 /// Fat and marrow are brighter than this, in units of white matter.
@@ -11,7 +10,7 @@ const FAT: f32 = 1.25;
 ///
 /// `image` is the corrected scan and `depth` the warped template's, on one grid of about 2 mm.
 pub fn refine(image: &Volume, depth: &Volume, tissues: Tissues) -> Volume {
-    let dark = tissues.grey * tune("DARK", 0.72);
+    let dark = tissues.grey * 0.72;
     let is_tissue = move |value: f32| value > dark && value < FAT;
     // Up to 4 mm outside the template's surface, and everything from 6 mm inside it.
     let candidates = image.zip(depth, |value, depth| f32::from(depth > 0.97 || (depth > 0.1 && is_tissue(value))));
@@ -22,10 +21,10 @@ pub fn refine(image: &Volume, depth: &Volume, tissues: Tissues) -> Volume {
         brain = brain.box_mean(1).zip(&solid, |near, solid| f32::from(solid && near > 0.1));
     }
     let near_brain = brain.smoothed(2.0);
-    let (reach, rim) = (tune("REACH", 0.1), tune("RIM", 0.5));
+    // The core; tissue and 2 mm around it, unless that is fat; and fluid as far out as the template's surface.
     let kept = Volume::from_fn(*image.grid(), |at| {
         let (value, depth) = (image.at(at), depth.at(at));
-        f32::from(depth > 0.9 || (near_brain.at(at) > reach && value < FAT) || (depth > rim && value <= dark))
+        f32::from(depth > 0.9 || (near_brain.at(at) > 0.1 && value < FAT) || (depth > 0.44 && value <= dark))
     });
     kept.smoothed(2.0)
 }

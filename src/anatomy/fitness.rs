@@ -2,11 +2,9 @@
 
 use std::fmt;
 
-use super::likeness::Target;
-use super::template::{self, Coarse};
+use super::Measures;
 use crate::base::Error;
 use crate::formats::{Defect, Orientation, Scan};
-use crate::volume::{Affine, Field, Mapping, Volume, linear_part, quantiles};
 
 const THICKEST_SLICE_MM: f64 = 2.5;
 /// No adult brain fits in less, and no head coil sees more.
@@ -26,6 +24,7 @@ pub enum Unfit {
     TooNarrow { mm: f64 },
     TooWide { mm: f64 },
     NoBrain,
+    TurnedOver,
     NotT1,
     OutOfView { share: f32 },
     FailedRegistration,
@@ -72,6 +71,10 @@ impl fmt::Display for Unfit {
             Self::NoBrain => write!(
                 out,
                 "No brain was found in the image. If it shows one, its orientation or voxel size may be wrong."
+            ),
+            Self::TurnedOver => write!(
+                out,
+                "The orientation in the header is wrong: the head is turned over or on its side, so left and right cannot be trusted."
             ),
             Self::NotT1 => {
                 write!(out, "The scan is not T1-weighted: white matter should be brighter than cortex, and fluid dark.")
@@ -133,71 +136,25 @@ pub fn check_header(scan: &Scan, prepared: bool) -> Vec<Unfit> {
     reasons
 }
 
-/// What the checks on the anatomy are decided by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
-pub struct Measures {
-    /// Mean local correlation with the template at 4 mm, after the affine.
-    pub affine_fit: f32,
-    /// The same at 2 mm, after the warp.
-    pub warp_fit: f32,
-    /// The scan's intensity where the template has white matter, over that where it has grey.
-    pub white_over_grey: f32,
-    /// The same for the ventricles, over white matter.
-    pub fluid_over_white: f32,
-    /// The share of the brain that is outside the field of view or blank.
-    pub out_of_view: f32,
-    /// The smallest and largest factor from the template's size to the brain's.
-    pub scale: [f32; 2],
+/// A head that is this like the template at first sight needs no second look.
+pub(super) const DOUBTLESS_FIT: f32 = 0.62;
+
+/// Given a scan's likeness to the template as it is, turned over and in T2's contrast: what else it is, if anything.
+pub(super) fn better_explanation(fit: f32, turned: f32, inverted: f32) -> Option<Unfit> {
+    let (best, reason) = if turned > inverted { (turned, Unfit::TurnedOver) } else { (inverted, Unfit::NotT1) };
+    if best.max(fit) < 0.33 { Some(Unfit::NoBrain) } else { (best > fit).then_some(reason) }
 }
 
-pub(super) const LEAST_HEAD_FIT: f32 = 0.25;
-
 impl Measures {
-    /// `scan` is corrected, at 2 mm.
-    pub(super) fn of(
-        scan: &Volume,
-        targets: &[Target; 3],
-        affine_fit: f32,
-        world_from_template: Affine,
-        field: &Field,
-    ) -> Self {
-        let Coarse { depth, .. } = template::coarse();
-        let (target, warp) = (&targets[2], field.then(world_from_template));
-        let (seen, depth) =
-            (scan.resampled(target.grid(), &warp), depth.resampled(target.grid(), &Mapping::identity()));
-        let labels = template::atlas().resampled_nearest(target.grid(), &Mapping::identity());
-        let voxels = || 0..target.grid().voxel_count();
-        let median = |chosen: &dyn Fn(f32, u8) -> bool| {
-            let within = voxels()
-                .step_by(3)
-                .filter(|&at| depth.data()[at] > 0.9 && chosen(target.image.data()[at], labels.data()[at]));
-            quantiles(within.map(|at| seen.data()[at]).filter(|&value| value > 0.0), [0.5])[0]
-        };
-        let white = median(&|value, _| value > 0.95 * template::WHITE);
-        let grey = median(&|value, label| label > 0 && (value - template::GREY).abs() < 0.06);
-        let fluid = median(&|value, label| template::VENTRICLES.contains(&label) && value < template::FLUID + 0.1);
-
-        // The warp would shrink the brain away from a blank, so blanks are looked for after the affine alone.
-        let edge = scan.grid().shape.map(|side| side as f32 - 0.5);
-        let outside =
-            warp.pull(scan.grid(), target.grid(), |at| (0..3).any(|axis| at.0[axis] < -0.5 || at.0[axis] > edge[axis]));
-        let unwarped = scan.resampled(target.grid(), &Mapping::affine(world_from_template));
-        let is_blank =
-            |at: usize| depth.data()[at] > 0.97 && target.image.data()[at] > 0.6 && unwarped.data()[at] <= 0.0;
-        let brain = || voxels().filter(|&at| depth.data()[at] > 0.6);
-        let sizes = linear_part(&world_from_template).singular_values();
-        Self {
-            affine_fit,
-            warp_fit: target.overlay(scan, &warp).likeness().0,
-            white_over_grey: white / grey.max(1e-6),
-            fluid_over_white: fluid / white.max(1e-6),
-            out_of_view: brain().filter(|&at| outside.data()[at] || is_blank(at)).count() as f32
-                / brain().count() as f32,
-            scale: [sizes.min() as f32, sizes.max() as f32],
-        }
-    }
-
     pub(super) fn verdict(&self) -> Option<Unfit> {
-        None
+        // The other measures mean little unless the template lies roughly on the brain.
+        let roughly_placed = self.affine_fit > 0.35 && self.scale.iter().all(|scale| (0.65..1.25).contains(scale));
+        let checks = [
+            (roughly_placed, Unfit::FailedRegistration),
+            (self.out_of_view < 0.01, Unfit::OutOfView { share: self.out_of_view }),
+            (self.white_over_grey > 1.15 && self.fluid_over_white < 0.8, Unfit::NotT1),
+            (self.warp_fit > 0.6 && self.drift_mm < 6.0 && self.least_volume_change > 0.0, Unfit::FailedRegistration),
+        ];
+        checks.into_iter().find(|(passed, _)| !passed).map(|(_, reason)| reason)
     }
 }

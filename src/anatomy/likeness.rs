@@ -37,10 +37,6 @@ pub struct Overlay<'a> {
 }
 
 impl Target {
-    pub fn new(image: Volume, weight: Volume) -> Self {
-        Self { image, weight }
-    }
-
     pub fn grid(&self) -> &Grid {
         self.image.grid()
     }

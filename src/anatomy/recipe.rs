@@ -144,15 +144,10 @@ impl Recipe {
     pub fn prepare(&self, scan: &Volume, alignment: &Alignment) -> Volume {
         let (grid, world_from_grid) = (self.grid(), self.world_from_grid(alignment));
         let mut values = scan.resampled_smoothly(&grid, &world_from_grid);
-        if self.bias_corrected {
-            values = alignment.corrected(&values, &world_from_grid);
+        if self.skull == Skull::Removed {
+            values = values.zip(&alignment.mask(&grid, &world_from_grid), |value, inside| value * f32::from(inside));
         }
-        match self.skull {
-            Skull::Kept => values,
-            Skull::Removed => {
-                values.zip(&alignment.mask(&grid, &world_from_grid), |value, inside| value * f32::from(inside))
-            }
-        }
+        if self.bias_corrected { alignment.corrected(values, &world_from_grid) } else { values }
     }
 
     /// The template itself, prepared: an average healthy head.

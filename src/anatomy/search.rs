@@ -3,14 +3,16 @@
 //! A few hundred points of the template are tried at every plausible place and tilt. The best poses are then
 //! refined, and the one most like a brain wins.
 
-use nalgebra::Rotation3;
+use nalgebra::{Matrix3, Rotation3};
 use rayon::prelude::*;
 
 use super::affine::{Freedom, refine};
 use super::likeness::Target;
 use super::template::{CENTRE, SPACINGS, Targets};
 use crate::base::{Progress, Result};
-use crate::volume::{Affine, Grid, Mapping, Vector, Volume, affine_from_parts, linear_part, quantiles};
+use crate::volume::{
+    Affine, AxisOrder, Grid, Mapping, Vector, Volume, affine_from_parts, linear_part, quantiles, rigid_part,
+};
 
 const SPACING: f64 = SPACINGS[0];
 /// Voxels added around the scan, more than any probe reaches.
@@ -99,11 +101,11 @@ fn rough_poses(scan: &Volume, target: &Target) -> Vec<(f32, Affine)> {
 }
 
 /// The first `count` poses that lie at least `apart` millimetres from each other at the brain's edge.
-fn distinct(poses: Vec<(f32, Affine)>, count: usize, apart: f64) -> Vec<Affine> {
+fn distinct(poses: impl IntoIterator<Item = Affine>, count: usize, apart: f64) -> Vec<Affine> {
     let distance =
         |a: &Affine, b: &Affine| (a * CENTRE - b * CENTRE).norm() + 50.0 * (linear_part(a) - linear_part(b)).norm();
     let mut kept = Vec::new();
-    for (_, pose) in poses {
+    for pose in poses {
         if kept.len() < count && kept.iter().all(|other| distance(other, &pose) > apart) {
             kept.push(pose);
         }
@@ -111,27 +113,60 @@ fn distinct(poses: Vec<(f32, Affine)>, count: usize, apart: f64) -> Vec<Affine> 
     kept
 }
 
-/// The pose of the head in a scan given at each of [`SPACINGS`], and how like the template it is there.
-pub fn find_head(
+/// Each pose refined at one of [`SPACINGS`], with its likeness to the template there, best first.
+fn refined(
     scan: &[Volume; 3],
-    Targets { brain: targets, .. }: &Targets,
+    targets: &Targets,
+    level: usize,
+    poses: Vec<Affine>,
     progress: &Progress,
-) -> Result<(f32, Affine)> {
-    let refined = |poses: Vec<Affine>, level: usize, freedom: Freedom, steps: usize| {
-        let refine_one = |pose: Affine| {
-            progress.check()?;
-            let pose = refine(&scan[level], &targets[level], pose, freedom, steps);
-            let (likeness, in_view) = targets[level].overlay(&scan[level], &Mapping::affine(pose)).likeness();
-            // A pose that leaves most of the brain out of view has little left to get wrong.
-            Ok((likeness * (in_view / 0.6).min(1.0), pose))
-        };
-        let mut poses = poses.into_par_iter().map(refine_one).collect::<Result<Vec<_>>>()?;
-        poses.sort_by(|a, b| b.0.total_cmp(&a.0));
-        Result::<_>::Ok(poses)
+) -> Result<Vec<(f32, Affine)>> {
+    let (scan, target) = (&scan[level], &targets.brain[level]);
+    let (freedom, steps) = if level == 0 { (Freedom::Similarity, 14) } else { (Freedom::Full, 10) };
+    let refine_one = |pose: Affine| {
+        progress.check()?;
+        let pose = refine(scan, target, pose, freedom, steps);
+        let (likeness, in_view) = target.overlay(scan, &Mapping::affine(pose)).likeness();
+        // A pose that leaves most of the brain out of view has little left to get wrong.
+        Ok((likeness * (in_view / 0.6).min(1.0), pose))
     };
-    let coarse = refined(distinct(rough_poses(&scan[0], &targets[0]), 16, 30.0), 0, Freedom::Similarity, 14)?;
+    let mut poses = poses.into_par_iter().map(refine_one).collect::<Result<Vec<_>>>()?;
+    poses.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(poses)
+}
+
+/// The best pose that any of `starts` leads to, and its likeness at 4 mm.
+fn best_from(scan: &[Volume; 3], targets: &Targets, starts: Vec<Affine>, progress: &Progress) -> Result<(f32, Affine)> {
+    let coarse = refined(scan, targets, 0, starts, progress)?;
     let best = coarse.first().map_or(0.0, |(likeness, _)| *likeness);
-    let rivals = coarse.into_iter().filter(|(likeness, _)| *likeness >= best - 0.15).collect();
-    let finer = refined(distinct(rivals, 3, 12.0), 1, Freedom::Full, 10)?;
+    let rivals =
+        distinct(coarse.into_iter().filter(|(likeness, _)| *likeness >= best - 0.15).map(|(_, pose)| pose), 3, 12.0);
+    // Seen this coarsely, the scalp's surface can pass for the brain's. Fitting the whole head gives a second opinion.
+    let both = |pose: Affine| [pose, refine(&scan[0], &targets.head, pose, Freedom::Full, 14)];
+    let rivals: Vec<Affine> = rivals.into_par_iter().flat_map_iter(both).collect();
+    let finer = refined(scan, targets, 1, distinct(rivals, 6, 3.0), progress)?;
     Ok(finer.into_iter().next().unwrap_or((0.0, Affine::identity())))
+}
+
+/// The pose of the head in a scan given at each of [`SPACINGS`], and how like the template it is there.
+pub fn find_head(scan: &[Volume; 3], targets: &Targets, progress: &Progress) -> Result<(f32, Affine)> {
+    let rough = rough_poses(&scan[0], &targets.brain[0]).into_iter().map(|(_, pose)| pose);
+    best_from(scan, targets, distinct(rough, 16, 30.0), progress)
+}
+
+/// How like the template the head is if it lies a quarter or a half turn from `pose`, as it does when the header
+/// has its axes wrong.
+pub fn likeness_turned_over(scan: &[Volume; 3], targets: &Targets, pose: Affine, progress: &Progress) -> Result<f32> {
+    let upright = Grid::axis_aligned([1; 3], [1.0; 3], [0.0; 3]);
+    let turns = AxisOrder::all()
+        .filter(|&order| order != AxisOrder::RAS)
+        .map(|order| linear_part(&order.impose_on(&upright).world_from_voxel));
+    let (centre, found) = ((pose * CENTRE).coords, linear_part(&rigid_part(&pose, &CENTRE)));
+    let start =
+        |linear: Matrix3<f64>| affine_from_parts(linear * USUAL_SCALE, centre - linear * USUAL_SCALE * CENTRE.coords);
+    let starts = turns.filter(|turn| turn.determinant() > 0.0).flat_map(|turn| [start(turn), start(found * turn)]);
+    let (likeness, turned) = best_from(scan, targets, starts.collect(), progress)?;
+    // A start may have found its way back to the same pose.
+    let cosine = ((linear_part(&rigid_part(&turned, &CENTRE)) * found.transpose()).trace() - 1.0) / 2.0;
+    Ok(if cosine < 0.7 { likeness } else { 0.0 })
 }

@@ -14,7 +14,6 @@ pub const BOX: (Point, Point) = (Point::new(-80.0, -114.0, -78.0), Point::new(80
 /// Typical intensities in [`head`].
 pub const FLUID: f32 = 0.33;
 pub const GREY: f32 = 0.74;
-pub const WHITE: f32 = 1.0;
 /// White matter in the stored file.
 const STORED_WHITE: f32 = 172.0;
 
@@ -84,30 +83,29 @@ pub(super) fn coarse() -> &'static Coarse {
 /// The resolutions of a registration, in millimetres.
 pub(super) const SPACINGS: [f64; 3] = [8.0, 4.0, 2.0];
 
-/// One look of the template, at each of [`SPACINGS`].
+/// One look of the template.
 pub(super) struct Targets {
-    /// The brain and the dark rim around it. The affine should fit these, whatever the scalp is like.
+    /// At each of [`SPACINGS`], the brain and the dark rim around it. Skulls and scalps differ too much to count.
     pub brain: [Target; 3],
-    /// The skull and scalp too. Without them to hold it, a warp takes the scalp's surface for the brain's.
-    pub head: [Target; 3],
+    /// At the coarsest, the whole head.
+    pub head: Target,
 }
 
 impl Targets {
     fn new(image: &Volume) -> Self {
         let Coarse { depth, nearness, .. } = coarse();
-        let target = |level: usize, margin: f64, near: &Volume, weight: &(dyn Fn(f32) -> f32 + Sync)| {
-            let (low, high) = (BOX.0 - Vector::new(margin, margin, 0.0), BOX.1 + Vector::repeat(margin));
-            let grid = Grid::covering((low, high), SPACINGS[level]);
+        // A voxel's weight rises from 0 to 1 as `near` goes from `from` to `to`.
+        let target = |spacing: f64, margin: f64, near: &Volume, (from, to): (f32, f32)| {
+            let grid =
+                Grid::covering((BOX.0 - Vector::new(margin, margin, 0.0), BOX.1 + Vector::repeat(margin)), spacing);
             let on_grid =
                 |volume: Volume| Mapping::identity().pull(volume.grid(), &grid, |at| volume.sample_clamped(at));
-            Target::new(on_grid(image.shrunk(SPACINGS[level])), on_grid(near.shrunk(SPACINGS[level])).map(weight))
+            let weight = on_grid(near.shrunk(spacing)).map(|near| ((near - from) / (to - from)).clamp(0.0, 1.0));
+            Target { image: on_grid(image.shrunk(spacing)), weight }
         };
-        let ramp = |from: f32, to: f32| move |near: f32| ((near - from) / (to - from)).clamp(0.0, 1.0);
-        let fine = super::warp::tune("FINE", 0.1);
         Self {
-            brain: [0, 1, 2].map(|level| target(level, 0.0, depth, &ramp(0.05, 0.22))),
-            head: [(0, 20.0, 0.002), (1, 12.0, 0.015), (2, 4.0, fine)]
-                .map(|(level, margin, from)| target(level, margin, nearness, &ramp(from, 2.0 * from))),
+            brain: SPACINGS.map(|spacing| target(spacing, 0.0, depth, (0.05, 0.22))),
+            head: target(SPACINGS[0], 20.0, nearness, (0.002, 0.004)),
         }
     }
 }

@@ -1,12 +1,19 @@
 //! A smooth, invertible warp, composed of many small steps.
 
-use super::likeness::Target;
-use crate::base::{Progress, Result};
-use crate::volume::{Affine, Field, Lanes, Volume};
+use nalgebra::{Matrix3x4, Matrix4};
 
-pub fn tune(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+use super::likeness::Target;
+use super::template::{self, BOX};
+use crate::base::{Progress, Result};
+use crate::volume::{Affine, Field, Grid, Lanes, Mapping, Volume};
+
+/// Sigmas in voxels: each step is smoothed as in a fluid, and then the whole warp a little, as in a solid.
+const STEP_SMOOTHING: f32 = 2.0;
+const WARP_SMOOTHING: f32 = 0.7;
+/// A step is `GAIN · force / (curvature + DAMPING)` voxels, and never more than `LONGEST_STEP`.
+const GAIN: f32 = 2.5;
+const DAMPING: f32 = 0.15;
+const LONGEST_STEP: f32 = 0.6;
 
 /// Improves `field` at one resolution. It moves template points before `world_from_template` does.
 pub fn refine(
@@ -19,19 +26,34 @@ pub fn refine(
 ) -> Result<Field> {
     let spacing = target.grid().spacing()[0] as f32;
     let mut field = field.on_grid(target.grid());
-    let (fluid, elastic, gain, damping, longest) =
-        (tune("FLUID", 1.5), tune("ELASTIC", 0.5), tune("GAIN", 3.0), tune("DAMP", 0.05), tune("LONG", 0.6));
     for _ in 0..steps {
         progress.check()?;
-        let mut step = target.overlay(scan, &field.then(world_from_template)).forces().blurred_within([fluid; 3], 2.5);
+        let mut step =
+            target.overlay(scan, &field.then(world_from_template)).forces().blurred_within([STEP_SMOOTHING; 3], 2.5);
         step.update_rows(|_, _, row| {
             for pull in row {
-                let voxels = Lanes::vector(pull.xyz()) * (gain / (pull.0[3] + damping));
+                let voxels = Lanes::vector(pull.xyz()) * (GAIN / (pull.0[3] + DAMPING));
                 // A smooth step of under a voxel cannot fold, and neither can a chain of them.
-                *pull = voxels * (spacing / (1.0 + voxels.length_squared() / (longest * longest)).sqrt());
+                *pull = voxels * (spacing / (1.0 + voxels.length_squared() / LONGEST_STEP.powi(2)).sqrt());
             }
         });
-        field = Field::new(field.after(step).vectors().blurred_within([elastic; 3], 2.0));
+        field = Field::new(field.after(step).vectors().blurred_within([WARP_SMOOTHING; 3], 2.0));
     }
     Ok(field)
+}
+
+/// The farthest that the affine nearest to a warp moves any of the brain, in millimetres.
+/// It is small unless the warp has had to make up for a wrong affine.
+pub fn drift(field: &Field) -> f32 {
+    let grid = Grid::covering(BOX, 10.0);
+    let depth = template::coarse().depth.resampled(&grid, &Mapping::identity());
+    let inside = (0..grid.voxel_count()).filter(|&index| depth.data()[index] > 0.5);
+    let points: Vec<_> = inside.map(|index| grid.position(grid.voxel(index))).collect();
+    let (mut squares, mut products) = (Matrix4::zeros(), Matrix3x4::zeros());
+    for point in &points {
+        squares += point.to_homogeneous() * point.to_homogeneous().transpose();
+        products += field.displace(point).coords * point.to_homogeneous().transpose();
+    }
+    let nearest = products * squares.try_inverse().unwrap_or_default();
+    points.iter().map(|point| (nearest * point.to_homogeneous() - point.coords).norm() as f32).fold(0.0, f32::max)
 }

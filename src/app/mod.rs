@@ -156,6 +156,7 @@ impl App {
 
     fn use_model(&mut self, model: Arc<Model>) {
         self.forget_result();
+        self.view.shows_field_of_view = model.description.recipe.crop.is_some();
         self.scales = session::Scales::default();
         (self.request, self.model) = (Some(Request::default_for(&model)), Some(model));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Frame, Levels, Session, Texture};
 use crate::anatomy::template;
 use crate::formats::Orientation;
-use crate::volume::{Affine, Grid, Lanes, Mapping, Point, Vector};
+use crate::volume::{Affine, Grid, Mapping, Point, Vector};
 
 #[derive(Clone)]
 pub struct Placed {
@@ -107,12 +107,12 @@ impl<'a> Scene<'a> {
                 if on_input.is_some() { position } else { heat.heatmap.prepared.grid_from_world().apply(&world) };
             heat.heatmap.map.sample_world(&place)
         });
-        let mni_from_world = session.located.ready().map(|located| located.alignment.mni_from_world());
-        let region = mni_from_world.or(reading.map(|reading| reading.prepared.mni_from_world())).and_then(|mapping| {
-            let atlas = template::atlas();
-            let voxel = atlas.grid().voxel_from_world() * mapping.apply(&world);
-            template::region_name(atlas.nearest(Lanes::vector(voxel.cast().into())))
+        let label = session.case.scan.grid.voxel_at(&world).and_then(|voxel| {
+            let part = session.case.volume.window(voxel.map(|index| index as isize), [1; 3]);
+            let registered = session.located.ready().map(|located| located.alignment.segment(&part).1);
+            registered.or_else(|| Some(reading?.prepared.labels_of(&part))).map(|labels| labels.data()[0])
         });
+        let region = label.and_then(template::region_name);
         Readout { voxel, position, heat, region }
     }
 }

@@ -61,7 +61,7 @@ impl Default for View {
             opacity: 0.6,
             shows_heat: true,
             shows_outline: false,
-            shows_field_of_view: true,
+            shows_field_of_view: false,
             cameras: Default::default(),
             levels: [None; 2],
         }

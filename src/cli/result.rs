@@ -139,7 +139,11 @@ pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
             }
             let map = heatmap.on_grid(&heatmap.prepared.case.scan.grid);
             write_volume(map_path, &map, Space::Scanner)?;
-            outputs::write_table(regions_path, explain::regions(&map, &heatmap.prepared.segment().1)).map(|()| 2)
+            outputs::write_table(
+                regions_path,
+                explain::regions(&map, &heatmap.prepared.labels_of(&heatmap.prepared.case.volume)),
+            )
+            .map(|()| 2)
         })?;
         let written = &outputs[index][..written];
         record.set("method", method.name());

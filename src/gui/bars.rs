@@ -92,7 +92,8 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
 pub fn status(ui: &mut Ui, app: &App, scene: Option<&Scene>, hovered: Option<Point>) {
     ui.horizontal_centered(|ui| {
         if let Some(scene) = scene {
-            let readout = scene.readout(hovered.unwrap_or(app.view.crosshair));
+            let readout = hovered.map(|point| scene.readout(point)).filter(|readout| readout.voxel.is_some());
+            let readout = readout.unwrap_or_else(|| scene.readout(app.view.crosshair));
             let [x, y, z] = readout.position.coords.into();
             let space = if app.view.frame == Frame::Input { "MNI" } else { "Position" };
             let fields = [

@@ -45,7 +45,7 @@ pub fn drop_hint(context: &egui::Context) {
         return;
     }
     let (painter, whole) =
-        (context.layer_painter(LayerId::unique(Order::Tooltip, Id::new("drop hint"))), context.content_rect());
+        (context.layer_painter(LayerId::new(Order::Tooltip, Id::unique("drop hint"))), context.content_rect());
     painter.rect_filled(whole, 0, theme::VEIL);
     painter.rect_stroke(whole.shrink(14.0), 14, (2.0, theme::ACCENT), StrokeKind::Inside);
     painter.text(whole.center(), Align2::CENTER_CENTER, "Drop to open", theme::strong(30.0), theme::TEXT);

@@ -33,7 +33,7 @@ pub const RADIUS: u8 = 6;
 const STRONG: &str = "strong";
 
 pub fn strong(size: f32) -> FontId {
-    FontId::unique(size, FontFamily::Name(STRONG.into()))
+    FontId::new(size, FontFamily::Name(STRONG.into()))
 }
 
 pub fn regular(size: f32) -> FontId {

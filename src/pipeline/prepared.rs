@@ -85,17 +85,17 @@ impl Prepared {
         }
     }
 
-    /// From the scan's world to the template's, with the warp if there is one.
-    pub fn mni_from_world(&self) -> Mapping<'_> {
-        self.alignment().map_or_else(|| self.grid_from_world(), |alignment| alignment.mni_from_world())
+    /// The atlas on the scan's own grid, or on a `part` cut from it.
+    pub fn labels_of(&self, part: &Volume) -> Volume<u8> {
+        let unwarped = || template::atlas().resampled_nearest(part.grid(), &self.grid_from_world());
+        self.alignment().map_or_else(unwarped, |alignment| alignment.segment(part).1)
     }
 
     /// The brain mask and the atlas on the scan's own grid. A scan that came prepared gets the template's.
     pub fn segment(&self) -> (Volume<u8>, Volume<u8>) {
-        let carried = |volume: &Volume<u8>| volume.resampled_nearest(&self.case.scan.grid, &self.grid_from_world());
-        match self.alignment() {
-            Some(alignment) => alignment.segment(&self.case.volume),
-            None => (carried(&template::mask().map(|inside| inside as u8)), carried(template::atlas())),
-        }
+        let scan = &self.case.volume;
+        let mask =
+            || template::mask().resampled_nearest(scan.grid(), &self.grid_from_world()).map(|inside| inside as u8);
+        self.alignment().map_or_else(|| (mask(), self.labels_of(scan)), |alignment| alignment.segment(scan))
     }
 }

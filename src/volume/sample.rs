@@ -54,32 +54,57 @@ impl Mapping<'_> {
     where
         T: Copy + Default + Send + Sync,
     {
+        let mut volume = Volume::filled(*target, T::default());
+        self.update(
+            source,
+            &mut volume,
+            |_| true,
+            #[inline(always)]
+            |_, at| read(at),
+        );
+        volume
+    }
+
+    /// Replaces each voxel that is `wanted` with what `change` makes of it and of its place among the voxels of `source`.
+    #[inline(always)]
+    pub fn update<T>(
+        &self,
+        source: &Grid,
+        target: &mut Volume<T>,
+        wanted: impl Fn(T) -> bool + Sync,
+        change: impl Fn(T, Lanes) -> T + Sync,
+    ) where
+        T: Copy + Default + Send + Sync,
+    {
         let voxel_from_field = source.voxel_from_world() * self.source_from_field;
-        let field_from_voxel = self.field_from_target * target.world_from_voxel;
-        let direct = Columns::new(&(voxel_from_field * field_from_voxel));
-        let Some(field) = self.field.map(Field::vectors) else {
-            return Volume::from_rows(*target, |j, k, row| {
-                let start = direct.row_start(j, k);
-                row.iter_mut().zip(0..).for_each(|(out, i)| *out = read(start + direct.0[0] * i as f32));
-            });
-        };
-        let turn = Columns::new(&voxel_from_field);
-        let nodes = Columns::new(&(field.grid.voxel_from_world() * field_from_voxel));
-        let on_nodes = field.grid == Grid { shape: target.shape, world_from_voxel: field_from_voxel };
-        Volume::from_rows(*target, |j, k, row| {
-            let (start, node) = (direct.row_start(j, k), nodes.row_start(j, k));
-            let place = |i: i32, shift: Lanes| start + direct.0[0] * i as f32 + turn.of_vector(shift);
-            if on_nodes {
-                row.iter_mut()
-                    .zip(field.row(j, k))
-                    .zip(0..)
-                    .for_each(|((out, &shift), i)| *out = read(place(i, shift)));
-            } else {
-                for (out, i) in row.iter_mut().zip(0..) {
-                    *out = read(place(i, field.sample_clamped(node + nodes.0[0] * i as f32)));
+        let in_field = Grid { world_from_voxel: self.field_from_target * target.grid.world_from_voxel, ..target.grid };
+        let (direct, turn) =
+            (Columns::new(&(voxel_from_field * in_field.world_from_voxel)), Columns::new(&voxel_from_field));
+        let field = self.field.map(Field::vectors);
+        let field =
+            field.map(|field| (field, Columns::new(&(field.grid.voxel_from_world() * in_field.world_from_voxel))));
+        target.update_rows(|j, k, row| {
+            let start = direct.row_start(j, k);
+            let place = |i: i32| start + direct.0[0] * i as f32;
+            let voxels = row.iter_mut().zip(0..).filter(|(value, _)| wanted(**value));
+            match field {
+                None => voxels.for_each(|(value, i)| *value = change(*value, place(i))),
+                Some((field, _)) if field.grid == in_field => {
+                    let shifts = field.row(j, k);
+                    voxels
+                        .for_each(|(value, i)| *value = change(*value, place(i) + turn.of_vector(shifts[i as usize])));
+                }
+                Some((field, nodes)) => {
+                    let node = nodes.row_start(j, k);
+                    for (value, i) in voxels {
+                        *value = change(
+                            *value,
+                            place(i) + turn.of_vector(field.sample_clamped(node + nodes.0[0] * i as f32)),
+                        );
+                    }
                 }
             }
-        })
+        });
     }
 }
 

@@ -27,7 +27,7 @@ use store::Store;
 /// Every series that `path` leads to, the best for scoring first.
 pub fn find_series(path: &Path, progress: &Progress) -> Result<Vec<Series>> {
     let (mut store, mut only) = (Store::open(path)?, None);
-    if store.is_one_image_file() {
+    if store.len() == 1 && store.name(0) == path {
         let frames = frame::read_frames(&store, 0)?;
         // A classic file is one slice, and the rest of its series lies beside it.
         if let [frame] = frames.as_slice() {

@@ -114,10 +114,6 @@ impl Store {
         self.names.len()
     }
 
-    pub fn is_one_image_file(&self) -> bool {
-        self.archive.is_none() && self.len() == 1
-    }
-
     pub fn name(&self, file: usize) -> &Path {
         &self.names[file]
     }

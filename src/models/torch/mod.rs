@@ -1,6 +1,8 @@
 //! The tensors of a `torch.save` file: the zip of PyTorch 1.6 and later, or the stream before it.
 
 mod pickle;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fs::File;

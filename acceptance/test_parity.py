@@ -1,0 +1,90 @@
+"""Outputs and maps against PyTorch on the same weights."""
+
+import functools
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from . import networks
+from .program import HEADS, QIU, SAMPLE, grid_affine, load, run, save
+
+
+def relative(found, expected):
+    return np.linalg.norm(np.ravel(found) - np.ravel(expected)) / np.linalg.norm(expected)
+
+
+def compare(folder, model, folds, layers, *options):
+    """`folds` are PyTorch functions of an input and a dict of taps. The last output is the one explained."""
+    (description,) = run("models", "show", model)
+    recipe = description["recipe"]
+    (prepared,) = run("prepare", HEADS["colin27"], "--recipe", recipe["name"], "--out", folder)
+    values = load(prepared["outputs"][0])[0]
+    # Noise breaks the ties in the pools.
+    values += np.random.default_rng(0).uniform(0.001, 0.02, values.shape).astype("f4") * values.max()
+    common = [save(folder / "noisy.nii", values, grid_affine(recipe)), "--prepared", "--model", model, *options]
+
+    x = networks.network_input(recipe, values).requires_grad_()
+    outputs, saliency, cams = [], 0, dict.fromkeys(layers, 0)
+    for fold in folds:
+        taps = {}
+        output = fold(x, taps)[0]
+        *by_layer, by_input = torch.autograd.grad(output[-1] / len(folds), [*(taps[name] for name in layers), x])
+        outputs.append(output.detach().numpy())
+        saliency = saliency + by_input[0, 0].numpy()
+        for name, gradient in zip(layers, by_layer, strict=True):
+            cams[name] = cams[name] + (gradient.mean((2, 3, 4), keepdim=True) * taps[name]).sum(1)[0].detach().numpy()
+
+    def map_of(*choice):
+        return load(run("explain", *common, "--space", "layer", "--out", folder, *choice)[0]["outputs"][0])[0]
+
+    (result,) = run("classify", *common)
+    errors = {"output": relative(result.get("logits") or result["fold_scores"], outputs)}
+    for name in layers:
+        # A layer whose map is negative throughout has nothing to compare but its zeros.
+        found, expected = map_of("--method", "gradcam", "--layer", name), np.maximum(cams[name], 0)
+        errors[name] = relative(found, expected) if expected.any() else np.abs(found).max()
+    assert any(cam.max() > 0 for cam in cams.values())
+    sharp = relative(map_of("--method", "saliency", "--smooth", 0), np.abs(saliency))
+    smooth = relative(map_of("--method", "saliency"), ndimage.gaussian_filter(np.abs(saliency), 0.8))
+    print({name: f"{error:.1e}" for name, error in (errors | {"saliency": smooth, "unsmoothed": sharp}).items()})
+    assert max(errors.values()) < 1e-3
+    assert max(sharp, smooth) < 5e-2
+
+
+def untrained(folder, architecture, width):
+    run("models", "init", "--arch", architecture, "--width", width, "--out", folder / "start.safetensors")
+    torch.manual_seed(0)
+    return networks.read_model(folder / "start.safetensors")
+
+
+WIDE = [(2, False, 71.3), (1, True, None)] + ([] if SAMPLE else [(8, True, 83.25), (8, False, None), (3, True, 60)])
+
+
+@pytest.mark.parametrize(("width", "zipped", "age"), WIDE)
+def test_wide_cnn_from_a_checkpoint(scratch, width, zipped, age):
+    weights = untrained(scratch, "wide-cnn", width)[1] | networks.age_weights()
+    checkpoint = networks.write_liu_checkpoint(scratch / "liu.pth.tar", weights, zipped)
+    fold = functools.partial(networks.wide_cnn, weights, age=age)
+    compare(scratch, checkpoint, [fold], ["block2", "block3", "block4"], *(["--age", age] if age else []))
+
+
+@pytest.mark.parametrize(("depth", "width"), [(18, 16)] + ([] if SAMPLE else [(34, 64)]))
+def test_resattnet_with_attention_on(scratch, depth, width):
+    description, weights = untrained(scratch, f"resattnet{depth}", width)
+    for name, value in weights.items():
+        if name.endswith(("gamma", "norm.weight", "running_var")):
+            value.uniform_(0.6, 1.4)
+        elif name.endswith(("norm.bias", "running_mean")):
+            value.normal_(0, 0.1)
+        elif ".attention." in name:
+            value.mul_(4)
+    model = networks.write_model(scratch / "model.safetensors", description, weights)
+    layers = ["stem", "stage1", "stage2", "stage3", "stage4"]
+    compare(scratch, model, [functools.partial(networks.resattnet, weights)], layers)
+
+
+def test_qiu(scratch):
+    folds = [functools.partial(networks.qiu, weights) for weights in networks.read_qiu(QIU)]
+    compare(scratch, QIU, folds, ["block1", "block2", "block3", "block4"])

@@ -1,0 +1,170 @@
+//! The executor, with its fusions and explicit backward passes, against candle's autograd over the plain ops.
+
+use std::collections::BTreeMap;
+
+use candle_core::{DType, Device, Result, Tensor, Var};
+use sulcus::base::Progress;
+use sulcus::models::{Architecture, Layer, Mode, Network, Pass, Weights, age_table, random_weights};
+use sulcus::ops::{Window, plain};
+
+use crate::support::{assert_close, random_tensor};
+
+const AGES: [u32; 2] = [141, 170];
+
+/// Runs layers one at a time, in f64. A zero is added at each tap, and its gradient is the tap's.
+struct Oracle {
+    weights: BTreeMap<String, Var>,
+    training: bool,
+    taps: BTreeMap<String, (Tensor, Var)>,
+}
+
+impl Oracle {
+    fn run(&mut self, layers: &[Layer], x: &Tensor) -> Result<Tensor> {
+        layers.iter().try_fold(x.clone(), |x, layer| self.layer(layer, &x))
+    }
+
+    fn layer(&mut self, layer: &Layer, x: &Tensor) -> Result<Tensor> {
+        let weights = self.weights.clone();
+        let get = |name: &str, part: &str| weights[&format!("{name}.{part}")].as_tensor().clone();
+        let ages = Tensor::new(&AGES, &Device::Cpu)?;
+        match layer {
+            Layer::Conv { name, window, bias, .. } => {
+                plain::conv(x, &get(name, "weight"), bias.then(|| get(name, "bias")).as_ref(), *window)
+            }
+            Layer::InstanceNorm => {
+                plain::moments(x, true).and_then(|(mean, variance)| plain::normalize(x, (&mean, &variance), None))
+            }
+            Layer::BatchNorm { name, .. } => {
+                let stored = (get(name, "running_mean").unsqueeze(0)?, get(name, "running_var").unsqueeze(0)?);
+                let (mean, variance) = if self.training { plain::moments(x, false)? } else { stored };
+                plain::normalize(x, (&mean, &variance), Some((&get(name, "weight"), &get(name, "bias"))))
+            }
+            Layer::Relu { slope } => plain::leaky_relu(x, *slope),
+            Layer::MaxPool(window) => plain::max_pool(x, *window),
+            Layer::Tap(name) => {
+                let zero = Var::from_tensor(&x.zeros_like()?)?;
+                self.taps.insert(name.clone(), (x.clone(), zero.clone()));
+                x + zero.as_tensor()
+            }
+            Layer::Residual { branch, shortcut } => self.run(branch, x)? + self.run(shortcut, x)?,
+            Layer::Attention { name, channels } => {
+                let [query, key, value, out] = Layer::attention_convs(name, *channels);
+                let [query, key, value] = [self.layer(&query, x)?, self.layer(&key, x)?, self.layer(&value, x)?];
+                let mixed = plain::attend(&query.flatten(1, 3)?, &key.flatten(1, 3)?, &value.flatten(1, 3)?)?;
+                x + self.layer(&out, &mixed.reshape(value.shape())?)?.broadcast_mul(&get(name, "gamma"))?
+            }
+            Layer::GlobalAverage => x.flatten(1, 3)?.mean(1),
+            Layer::Flatten => x.permute((0, 4, 1, 2, 3))?.flatten_from(1),
+            Layer::Linear { name, .. } => x.matmul(&get(name, "weight").t()?)?.broadcast_add(&get(name, "bias")),
+            Layer::LayerNorm { name, .. } => plain::layer_norm(x, &get(name, "weight"), &get(name, "bias")),
+            Layer::AddAge { encoder } => {
+                x + self
+                    .run(encoder, &age_table(&Device::Cpu).unwrap().to_dtype(DType::F64)?.index_select(&ages, 0)?)?
+            }
+            Layer::AddAgeOffsets { name, .. } => x + get(name, "weight").index_select(&ages, 0)?,
+        }
+    }
+}
+
+/// Starting weights with the constants among them shaken, so that γ is not 0 and no norm is the identity.
+fn shaken(layers: &[Layer]) -> Weights {
+    let shake = |((name, tensor), seed): ((String, Tensor), u64)| {
+        let change = (random_tensor(tensor.dims(), seed) * if tensor.rank() < 2 { 0.4 } else { 0.0 }).unwrap();
+        (name, (tensor + change).unwrap())
+    };
+    random_weights(layers, 0).unwrap().into_iter().zip(0..).map(shake).collect()
+}
+
+fn compare(layers: &[Layer], x: &Tensor) {
+    let (weights, progress) = (shaken(layers), Progress::default());
+    let network = Network::new(layers, &weights, "").unwrap();
+    let wide = |tensor: &Tensor| Var::from_tensor(&tensor.to_dtype(DType::F64).unwrap()).unwrap();
+    for mode in [Mode::Explain, Mode::Train] {
+        let variables = weights.iter().map(|(name, tensor)| (name.clone(), wide(tensor))).collect();
+        let (mut oracle, input) =
+            (Oracle { weights: variables, training: mode == Mode::Train, taps: BTreeMap::new() }, wide(x));
+        let expected = oracle.run(layers, &input).unwrap();
+        let seed = random_tensor(expected.dims(), 7);
+        let store = (&expected * seed.to_dtype(DType::F64).unwrap()).unwrap().sum_all().unwrap().backward().unwrap();
+
+        let (output, tape) = network.forward(x, &Pass { mode, ages: Some(&AGES), progress: &progress }).unwrap();
+        assert_close("output", &output, &expected, 1e-4);
+        if mode == Mode::Explain {
+            assert_close("input", &tape.input_gradient(&seed, &progress).unwrap(), store.get(&input).unwrap(), 1e-3);
+            assert!(!oracle.taps.is_empty());
+            for (name, (values, zero)) in &oracle.taps {
+                let (found, gradient) = tape.tap_gradient(name, &seed, &progress).unwrap();
+                assert_close(name, &found, values, 1e-4);
+                // Among equal zeros a pool's winner is arbitrary, and no map depends on it.
+                let weighted = (store.get(zero).unwrap() * values).unwrap();
+                assert_close(name, &(&gradient * &found).unwrap(), &weighted, 1e-3);
+                assert_close(
+                    name,
+                    &gradient.sum((1, 2, 3)).unwrap(),
+                    &store.get(zero).unwrap().sum((1, 2, 3)).unwrap(),
+                    1e-3,
+                );
+            }
+        } else {
+            let gradients = tape.weight_gradients(&seed, &progress).unwrap();
+            assert!(
+                weights.keys().filter(|name| !name.contains("running")).eq(gradients.keys()),
+                "every weight gets a gradient"
+            );
+            for (name, gradient) in &gradients {
+                // A bias before a norm has a gradient of zero, which f32 misses by its rounding.
+                let [found, expected] =
+                    [gradient, store.get(&oracle.weights[name]).unwrap()].map(|gradient| (gradient + 0.05).unwrap());
+                assert_close(name, &found, &expected, 2e-3);
+            }
+        }
+    }
+}
+
+#[test]
+fn resattnet() {
+    let layers = Architecture::Resattnet { depth: 18, width: 4, attends: vec![2, 3, 4] }.layers([0; 3], 2).unwrap();
+    compare(&layers, &random_tensor(&[2, 20, 18, 34, 1], 0));
+}
+
+/// The real layers, with the later windows made small so that the oracle can follow.
+fn shrunk(architecture: &Architecture, keep: usize, sides: [usize; 3]) -> Vec<Layer> {
+    let mut layers = architecture.layers(architecture.recipe().input_grid().shape, 3).unwrap();
+    let (mut channels, flatten) = (1, layers.iter().position(|layer| matches!(layer, Layer::Flatten)).unwrap());
+    for layer in &mut layers[keep..flatten] {
+        if let Layer::Conv { window, outputs, .. } = layer {
+            (*window, channels) = (Window::new(2).padding(1), *outputs);
+        } else if let Layer::MaxPool(window) = layer {
+            *window = Window::new(2);
+        }
+    }
+    let cells: usize = sulcus::models::taps(&layers, sides).unwrap().1.iter().product();
+    if let Layer::Linear { inputs, .. } = &mut layers[flatten + 1] {
+        *inputs = cells * channels;
+    }
+    layers
+}
+
+#[test]
+fn wide_cnn() {
+    let layers = shrunk(&Architecture::WideCnn { width: 1, age_encoding: true, folded_head: false }, 9, [21, 19, 20]);
+    // With so small a spread the norm's epsilon matters, and so does the folded stem's path through the variance.
+    for spread in [1.0, 0.005] {
+        compare(&layers, &(random_tensor(&[2, 21, 19, 20, 1], 0) * spread).unwrap());
+    }
+}
+
+#[test]
+fn qiu() {
+    compare(&shrunk(&Architecture::Qiu {}, 5, [17, 19, 15]), &random_tensor(&[2, 17, 19, 15, 1], 0));
+}
+
+#[test]
+fn a_cancelled_pass_stops() {
+    let layers = Architecture::named("resattnet18", Some(2)).unwrap().layers([0; 3], 2).unwrap();
+    let (network, progress) = (Network::new(&layers, &shaken(&layers), "").unwrap(), Progress::default());
+    progress.cancel();
+    let outcome = network
+        .forward(&random_tensor(&[1, 8, 8, 8, 1], 0), &Pass { mode: Mode::Score, ages: None, progress: &progress });
+    assert!(matches!(outcome, Err(sulcus::base::Error::Cancelled)));
+}

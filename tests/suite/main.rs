@@ -1,0 +1,17 @@
+//! One test program, since linking is most of the time that a test build takes.
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod anatomy;
+mod app;
+mod command_line;
+mod dicom;
+mod executor;
+mod formats;
+mod layering;
+mod maps;
+mod model_files;
+mod ops;
+mod rendering;
+mod support;
+mod volume;
+mod window;

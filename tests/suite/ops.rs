@@ -1,0 +1,153 @@
+//! Each op's tuned form against its plain form, and its gradients against finite differences of that in f64.
+
+use candle_core::{DType, Device, Result, Tensor};
+use proptest::prelude::*;
+use sulcus::ops::{Activation, Conv, Norm, Window, attend, attend_backward, differentiate, plain};
+
+use crate::support::{assert_close, cases, random_tensor, values};
+
+/// Checks an op's `output`, and its `gradients` for the output's gradient `seed`.
+fn check<const N: usize>(
+    inputs: [&Tensor; N],
+    output: &Tensor,
+    seed: &Tensor,
+    gradients: [&Tensor; N],
+    plain: impl Fn([&Tensor; N]) -> Result<Tensor>,
+) {
+    const STEP: f64 = 1e-7;
+    assert_close("output", output, &plain(inputs).unwrap(), 1e-4);
+    let (wide, wide_seed) =
+        (inputs.map(|input| input.to_dtype(DType::F64).unwrap()), seed.to_dtype(DType::F64).unwrap());
+    let by_autograd = differentiate(wide.each_ref(), &wide_seed, &plain).unwrap();
+    for (index, gradient) in gradients.into_iter().enumerate() {
+        assert_close(&format!("gradient {index}"), gradient, &by_autograd[index], 3e-4);
+        let direction = random_tensor(gradient.dims(), 99).to_dtype(DType::F64).unwrap();
+        let loss = |step: f64| {
+            let mut moved = wide.clone();
+            moved[index] = (&moved[index] + (&direction * step).unwrap()).unwrap();
+            values(&(plain(moved.each_ref()).unwrap() * &wide_seed).unwrap()).iter().sum::<f64>()
+        };
+        let (measured, gradient) = ((loss(STEP) - loss(-STEP)) / (2.0 * STEP), values(gradient));
+        let predicted: f64 = gradient.iter().zip(values(&direction)).map(|(a, b)| a * b).sum();
+        let size = gradient.iter().map(|value| value * value).sum::<f64>().sqrt();
+        assert!((measured - predicted).abs() < 1e-3 * size + 1e-4, "gradient {index}: {predicted} against {measured}");
+    }
+}
+
+fn check_conv(batch: usize, [a, b, c]: [usize; 3], [inputs, outputs]: [usize; 2], window: Window) {
+    let x = random_tensor(&[batch, a, b, c, inputs], 1);
+    let (weight, bias) =
+        (random_tensor(&[outputs, inputs, window.size, window.size, window.size], 2), random_tensor(&[outputs], 3));
+    let conv = Conv::new(&weight, Some(&bias), window).unwrap();
+    let y = conv.forward(&x).unwrap();
+    let seed = random_tensor(y.dims(), 4);
+    let (for_x, (for_weight, for_bias)) =
+        (conv.backward_input(x.dims(), &seed).unwrap(), conv.backward_parameters(&x, &seed).unwrap());
+    check([&x, &weight, &bias], &y, &seed, [&for_x, &for_weight, &for_bias.unwrap()], |[x, w, b]| {
+        plain::conv(x, w, Some(b), window)
+    });
+}
+
+proptest! {
+    #![proptest_config(cases(40))]
+
+    #[test]
+    fn conv(
+        batch in 1..3usize,
+        extra in prop::array::uniform3(1..6usize),
+        channels in prop::array::uniform2(1..22usize),
+        (size, stride, padding, dilation) in (1..5usize, 1..4usize, 0..3usize, 1..3usize),
+    ) {
+        let window = Window { size, stride, padding, dilation };
+        check_conv(batch, extra.map(|extra| window.reach() + extra), channels, window);
+    }
+
+    #[test]
+    fn norm_relu_and_pool(
+        (batch, channels) in (1..4usize, 1..45usize),
+        sides in prop::array::uniform3(4..9usize),
+        (norm, slope) in (0..4usize, prop::sample::select(vec![0.0f32, 0.01, 1.0])),
+        pool in prop::option::of((2..5usize, 1..3usize, 0..2usize)),
+    ) {
+        let x = (random_tensor(&[batch, sides[0], sides[1], sides[2], channels], 1) + 0.3).unwrap();
+        let [weight, bias, mean, spread] = [2, 3, 4, 5].map(|seed| random_tensor(&[channels], seed));
+        let op = |weight: &Tensor, bias: &Tensor| {
+            let stored = [mean.clone(), (&spread + 1.2).unwrap()].map(|moment| moment.to_dtype(weight.dtype()).unwrap());
+            let batch_norm = Norm::Batch { weight: weight.clone(), bias: bias.clone(), stored: (norm == 3).then(|| stored.into()) };
+            let pool = pool.map(|(size, stride, padding)| Window::new(size).stride(stride).padding(padding));
+            Activation { norm: (norm > 0).then_some(if norm == 1 { Norm::Instance } else { batch_norm }), slope, pool }
+        };
+        let (y, trace) = op(&weight, &bias).forward(&x, true).unwrap();
+        assert_close("untraced", &op(&weight, &bias).forward(&x, false).unwrap().0, &y, 0.0);
+        let seed = random_tensor(y.dims(), 6);
+        let gradients = op(&weight, &bias).backward(&trace, &seed, true).unwrap();
+        let (for_weight, for_bias) = gradients.parameters.unwrap_or((weight.zeros_like().unwrap(), bias.zeros_like().unwrap()));
+        check([&x, &weight, &bias], &y, &seed, [&gradients.input, &for_weight, &for_bias], |[x, weight, bias]| op(weight, bias).plain(x));
+    }
+
+    #[test]
+    fn attention(batch in 1..3usize, positions in 1..130usize, features in 1..20usize, sharpness in 0.5..6.0f64) {
+        let [query, key, value, seed] = [1, 2, 3, 4].map(|seed| random_tensor(&[batch, positions, features], seed));
+        let query = (query * sharpness).unwrap();
+        let gradients = attend_backward(&query, &key, &value, &seed).unwrap();
+        check([&query, &key, &value], &attend(&query, &key, &value).unwrap(), &seed, gradients.each_ref(), |[q, k, v]| plain::attend(q, k, v));
+    }
+}
+
+/// Shapes large enough for each of Winograd's schemes, with channels that do not fill their last vector.
+#[test]
+fn convs_on_the_fast_paths() {
+    check_conv(2, [9, 12, 11], [33, 36], Window::new(3).padding(1));
+    check_conv(1, [6, 6, 6], [70, 65], Window::new(3).padding(1));
+    check_conv(1, [13, 12, 11], [20, 40], Window::new(4));
+    check_conv(1, [13, 15, 14], [17, 24], Window::new(5).padding(2).dilation(2));
+    check_conv(1, [17, 19, 18], [1, 20], Window::new(7).stride(2));
+    check_conv(1, [5, 4, 5], [48, 9], Window::new(3).stride(2).padding(1));
+}
+
+#[test]
+fn layer_norm() {
+    let [x, seed] = [1, 2].map(|seed| random_tensor(&[3, 17], seed));
+    let [weight, bias] = [3, 4].map(|seed| random_tensor(&[17], seed));
+    let norm = |[x, weight, bias]: [&Tensor; 3]| plain::layer_norm(x, weight, bias);
+    let gradients = differentiate([&x, &weight, &bias], &seed, norm).unwrap();
+    check([&x, &weight, &bias], &norm([&x, &weight, &bias]).unwrap(), &seed, gradients.each_ref(), norm);
+}
+
+#[test]
+fn a_tie_gives_its_gradient_to_the_first_and_a_relu_gives_none_at_zero() {
+    let pool = Activation { pool: Some(Window::new(2)), ..Activation::IDENTITY };
+    let relu = Activation { slope: 0.0, ..Activation::IDENTITY };
+    let x = Tensor::new(&[0f32, 0.0, 1.0, 0.0, 1.0, 1.0, -1.0, 0.0], &Device::Cpu)
+        .unwrap()
+        .reshape((1, 2, 2, 2, 1))
+        .unwrap();
+    for (op, expected) in
+        [(pool, [0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0]), (relu, [0.0, 0.0, 1.0, 0.0, 1.0, 1.0, 0.0, 0.0])]
+    {
+        let (y, trace) = op.forward(&x, true).unwrap();
+        let seed = y.ones_like().unwrap();
+        assert_eq!(values(&op.backward(&trace, &seed, false).unwrap().input), expected);
+        assert_eq!(values(&differentiate([&x], &seed, |[x]| op.plain(x)).unwrap()[0]), expected);
+    }
+}
+
+#[test]
+fn a_small_spread_about_a_large_mean_is_normalised() {
+    let x = (random_tensor(&[1, 40, 40, 40, 3], 1) + 3000.0).unwrap();
+    let norm = Activation { norm: Some(Norm::Instance), ..Activation::IDENTITY };
+    assert_close(
+        "output",
+        &norm.forward(&x, false).unwrap().0,
+        &norm.plain(&x.to_dtype(DType::F64).unwrap()).unwrap(),
+        1e-3,
+    );
+}
+
+#[test]
+fn errors_name_the_op_and_the_shape() {
+    let conv = Conv::new(&random_tensor(&[4, 2, 3, 3, 3], 0), None, Window::new(3)).unwrap();
+    let message = |shape: &[usize]| conv.forward(&random_tensor(shape, 0)).unwrap_err().to_string();
+    assert!(message(&[1, 5, 5, 5, 3]).contains("conv needs (batch, x, y, z, 2), not [1, 5, 5, 5, 3]"));
+    assert!(message(&[1, 2, 5, 5, 2]).contains("does not fit in [2, 5, 5]"));
+}
