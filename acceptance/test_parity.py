@@ -27,12 +27,14 @@ def compare(folder, model, folds, layers, *options):
 
     x = networks.network_input(recipe, values).requires_grad_()
     outputs, saliency, cams = [], 0, dict.fromkeys(layers, 0)
+    by_place = 0
     for fold in folds:
         taps = {}
         output = fold(x, taps)[0]
         *by_layer, by_input = torch.autograd.grad(output[-1] / len(folds), [*(taps[name] for name in layers), x])
         outputs.append(output.detach().numpy())
         saliency = saliency + by_input[0, 0].numpy()
+        by_place = by_place + (by_layer[-2] * taps[layers[-2]]).sum(1)[0].detach().numpy()
         for name, gradient in zip(layers, by_layer, strict=True):
             cams[name] = cams[name] + (gradient.mean((2, 3, 4), keepdim=True) * taps[name]).sum(1)[0].detach().numpy()
 
@@ -46,6 +48,7 @@ def compare(folder, model, folds, layers, *options):
         found, expected = map_of("--method", "gradcam", "--layer", name), np.maximum(cams[name], 0)
         errors[name] = relative(found, expected) if expected.any() else np.abs(found).max()
     assert any(cam.max() > 0 for cam in cams.values())
+    errors["hirescam"] = relative(map_of("--method", "hirescam", "--layer", layers[-2]), np.maximum(by_place, 0))
     sharp = relative(map_of("--method", "saliency", "--smooth", 0), np.abs(saliency))
     smooth = relative(map_of("--method", "saliency"), ndimage.gaussian_filter(np.abs(saliency), 0.8))
     print({name: f"{error:.1e}" for name, error in (errors | {"saliency": smooth, "unsmoothed": sharp}).items()})

@@ -9,7 +9,7 @@ use super::job::{Jobs, Slot};
 use super::{Levels, Picker, Texture};
 use crate::anatomy::{Alignment, Registration, template};
 use crate::base::{Error, Progress, Result};
-use crate::explain::{Request, reference_scale};
+use crate::explain::{Request, reference_scales};
 use crate::formats::Scan;
 use crate::models::{Mode, Model};
 use crate::pipeline::{Case, Heatmap, Prepared, Reading};
@@ -36,7 +36,7 @@ impl Picture {
         let [black, top] = quantiles(values(), [0.01, 0.995]);
         let floor = black + 0.12 * (top - black);
         let [high] = quantiles(values().filter(|&value| value > floor), [0.98]);
-        let white = if high > floor { black + 1.15 * (high - black) } else { values().fold(black, f32::max) };
+        let white = if high > floor { black + 1.3 * (high - black) } else { values().fold(black, f32::max) };
         let levels = Levels { black, white: if white > black { white } else { black + black.abs().max(1.0) } };
 
         let places: Vec<Point> = (0..)
@@ -105,7 +105,7 @@ impl Scales {
             return Ok(scale);
         }
         progress.report("Setting the map's scale", 0.0)?;
-        let scale = reference_scale(model, request, progress)?;
+        let scale = reference_scales(model, std::slice::from_ref(request), progress)?[&key];
         known().insert(key, scale);
         Ok(scale)
     }

@@ -57,7 +57,7 @@ impl Default for View {
             convention: Convention::Radiological,
             crosshair: Point::origin(),
             enlarged: None,
-            threshold: 0.3,
+            threshold: 0.2,
             opacity: 0.6,
             shows_heat: true,
             shows_outline: false,

@@ -192,16 +192,16 @@ pub struct Explain {
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
-    /// [default: saliency for a wide CNN unless a layer is given, else gradcam]
+    /// [default: saliency for a wide CNN, gradcam for a ResAttNet, hirescam for Qiu's network]
     #[arg(long, value_parser = method())]
     pub method: Option<Method>,
     /// The class to explain [default: the disease]
     #[arg(long, value_name = "NAME")]
     pub class: Option<String>,
-    /// Grad-CAM's layer; `sulcus models show` lists them
+    /// The layer for gradcam or hirescam; `sulcus models show` lists them
     #[arg(long, value_name = "NAME")]
     pub layer: Option<String>,
-    /// Gaussian smoothing in the map's cells [default: 0.8 for saliency, 0 for Grad-CAM]
+    /// Gaussian smoothing in the map's cells [default: 0.8 for saliency, else 0]
     #[arg(long, value_name = "SIGMA")]
     pub smooth: Option<f32>,
     #[arg(long, value_enum, default_value_t = MapSpace::Scan)]

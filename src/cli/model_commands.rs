@@ -6,7 +6,7 @@ use super::arguments::{Global, Models};
 use super::batch::print;
 use super::outputs::keep_inputs;
 use crate::base::{Error, InFile, Progress, Result};
-use crate::explain::{Method, Request, reference_scale};
+use crate::explain::{Request, reference_scales};
 use crate::models::{self, AgeUse, Architecture, Model, ModelFile};
 
 pub fn run(command: &Models, global: &Global) -> Result<()> {
@@ -21,13 +21,10 @@ pub fn run(command: &Models, global: &Global) -> Result<()> {
             keep_inputs([out], [path])?;
             let mut file = models::read(path)?;
             let model = Model::new(file.clone()).in_file(path)?;
-            for request in Method::ALL.map(|method| Request { method, ..Request::default_for(&model) }) {
-                if let std::collections::btree_map::Entry::Vacant(entry) =
-                    file.description.map_scales.entry(request.scale_key())
-                {
-                    entry.insert(reference_scale(&model, &request, &Progress::default()).in_file(path)?);
-                }
-            }
+            let mut scales = reference_scales(&model, &Request::all_for(&model), &Progress::default()).in_file(path)?;
+            // Those that the model already has stay.
+            scales.append(&mut file.description.map_scales);
+            file.description.map_scales = scales;
             write(&if *fold { file.folded()? } else { file }, out, *half, global)
         }
         Models::Show { model } => show(&models::load(model)?, global),

@@ -119,7 +119,8 @@ pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
     let scoring = &command.scoring;
     let model = Arc::new(models::load(&scoring.model)?);
     let usual = Request::default_for(&model);
-    let method = command.method.or(command.layer.as_ref().map(|_| Method::GradCam)).unwrap_or(usual.method);
+    let needs_layered = command.layer.is_some() && !usual.method.uses_layer();
+    let method = command.method.unwrap_or(if needs_layered { Method::GradCam } else { usual.method });
     if command.layer.is_some() && !method.uses_layer() {
         return Err(Error::Usage(format!("{} is taken at the network's input, so it has no --layer", method.name())));
     }

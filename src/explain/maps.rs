@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use candle_core::{Device, Tensor};
 
 use super::{Method, Request};
@@ -24,6 +26,10 @@ fn signed(model: &Model, evaluation: &Evaluation, request: &Request, progress: &
             let (values, gradient) = tape.tap_gradient(&tap.name, &seed, progress)?;
             Ok(values.flatten_to(3)?.matmul(&channel_means(&gradient)?.t()?)?)
         }
+        Method::HiResCam => {
+            let (values, gradient) = tape.tap_gradient(&tap.name, &seed, progress)?;
+            Ok((values * gradient)?.sum(4)?)
+        }
     };
     let mut total = None;
     for (fold, tape) in evaluation.tapes.iter().enumerate() {
@@ -43,18 +49,21 @@ pub fn explain(model: &Model, evaluation: &Evaluation, request: &Request, progre
     let signed = signed(model, evaluation, request, progress)?;
     let map = match request.method {
         Method::Saliency => signed.map(f32::abs),
-        Method::GradCam => signed.map(|value| value.max(0.0)),
+        Method::GradCam | Method::HiResCam => signed.map(|value| value.max(0.0)),
     };
     Ok(map.blurred([request.sigma(); 3]))
 }
 
-/// The top of the colour bar for a model that stores none: how far this kind of map swings, either way, on the
-/// template. It is the same for every scan, so a faint map stays faint.
-pub fn reference_scale(model: &Model, request: &Request, progress: &Progress) -> Result<f32> {
+/// The top of the colour bar for each of `requests`, by its key, for a model that stores none: twice as far
+/// as that kind of map swings, either way, on the template. It is the same for every scan, so a faint map stays faint.
+pub fn reference_scales(model: &Model, requests: &[Request], progress: &Progress) -> Result<BTreeMap<String, f32>> {
     let recipe = &model.description.recipe;
     let evaluation =
         model.evaluate(&recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, progress)?;
-    let swing = signed(model, &evaluation, request, progress)?.map(f32::abs).blurred([request.sigma(); 3]);
-    let [high] = quantiles(swing.into_data(), [0.999]);
-    Ok(if high.is_normal() { high } else { 1.0 })
+    let scale = |request: &Request| {
+        let swing = signed(model, &evaluation, request, progress)?.map(f32::abs).blurred([request.sigma(); 3]);
+        let [high] = quantiles(swing.into_data(), [0.999]);
+        Ok((request.scale_key(), if high.is_normal() { 2.0 * high } else { 1.0 }))
+    };
+    requests.iter().map(scale).collect()
 }

@@ -4,16 +4,18 @@ use crate::models::{Architecture, Model};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     GradCam,
+    HiResCam,
     Saliency,
 }
 
 impl Method {
-    pub const ALL: [Self; 2] = [Self::GradCam, Self::Saliency];
+    pub const ALL: [Self; 3] = [Self::GradCam, Self::HiResCam, Self::Saliency];
 
     /// As the command line and file names spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::GradCam => "gradcam",
+            Self::HiResCam => "hirescam",
             Self::Saliency => "saliency",
         }
     }
@@ -21,12 +23,13 @@ impl Method {
     pub fn title(self) -> &'static str {
         match self {
             Self::GradCam => "Grad-CAM",
+            Self::HiResCam => "HiResCAM",
             Self::Saliency => "Saliency",
         }
     }
 
     pub fn uses_layer(self) -> bool {
-        self == Self::GradCam
+        self != Self::Saliency
     }
 
     fn default_smoothing(self) -> f32 {
@@ -45,14 +48,15 @@ pub struct Request {
 }
 
 impl Request {
-    /// The method of the model's paper. The class is the disease whatever was predicted, since evidence for
-    /// "normal" over a hippocampus would read as damage.
+    /// The class is the disease whatever was predicted, since evidence for "normal" over a hippocampus would read as damage.
     pub fn default_for(model: &Model) -> Self {
         let description = &model.description;
-        let method = if matches!(description.architecture, Architecture::WideCnn { .. }) {
-            Method::Saliency
-        } else {
-            Method::GradCam
+        let method = match description.architecture {
+            // As in their papers.
+            Architecture::WideCnn { .. } => Method::Saliency,
+            Architecture::Resattnet { .. } => Method::GradCam,
+            // Its dense head weighs each place differently, and its Grad-CAM can fade as atrophy grows.
+            Architecture::Qiu {} => Method::HiResCam,
         };
         Self {
             method,
@@ -60,6 +64,19 @@ impl Request {
             layer: description.architecture.default_layer().into(),
             smoothing: None,
         }
+    }
+
+    /// Every method at every layer, for the disease.
+    pub fn all_for(model: &Model) -> Vec<Self> {
+        let usual = Self::default_for(model);
+        let layers = |method: Method| {
+            model.taps.iter().take(if method.uses_layer() { usize::MAX } else { 1 }).map(move |tap| (method, tap))
+        };
+        Method::ALL
+            .into_iter()
+            .flat_map(layers)
+            .map(|(method, tap)| Self { method, layer: tap.name.clone(), ..usual.clone() })
+            .collect()
     }
 
     pub fn sigma(&self) -> f32 {

@@ -36,14 +36,15 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Comman
 fn choose(ui: &mut Ui, model: &Model, current: &Request) -> Option<Request> {
     let mut request = current.clone();
     let hint = |method| match method {
-        Method::GradCam => "Where a layer's features count towards the class",
+        Method::GradCam => "Where a layer holds the features that, on average, count towards the class",
+        Method::HiResCam => "Where a layer's features count towards the class, place by place",
         Method::Saliency => "Which voxels of the input the result is most sensitive to, either way",
     };
     let methods = Method::ALL.map(|value| Choice { value, title: value.title(), hint: hint(value), enabled: true });
     request.method = widgets::segments(ui, ui.available_width(), request.method, &methods).unwrap_or(request.method);
 
     let list = |ui: &mut Ui, name: &str, chosen: &mut String, options: Vec<(String, String)>| {
-        widgets::row(ui, name, |ui, label| {
+        widgets::row(ui, name, widgets::FIELD_HEIGHT, |ui, label| {
             let shown =
                 options.iter().find(|(value, _)| value == chosen).map(|(_, title)| title.clone()).unwrap_or_default();
             let entries = |ui: &mut Ui| {
@@ -74,7 +75,7 @@ fn choose(ui: &mut Ui, model: &Model, current: &Request) -> Option<Request> {
 }
 
 fn slider(ui: &mut Ui, name: &str, share: f32) -> Option<f32> {
-    widgets::row(ui, name, |ui, label| {
+    widgets::row(ui, name, widgets::LINE_HEIGHT, |ui, label| {
         let mut percent = 100.0 * share;
         ui.spacing_mut().slider_width = ui.available_width() - 48.0;
         let changed = ui
@@ -91,8 +92,8 @@ fn colour_bar(ui: &mut Ui, heat: &Heat, model: &Model, threshold: f32) {
     let request = &heat.heatmap.request;
     let subject = if matches!(model.description.output, Output::Score { .. }) { None } else { Some(&request.class) };
     let meaning = match (request.method, subject) {
-        (Method::GradCam, Some(class)) => format!("Evidence for {class}"),
-        (Method::GradCam, None) => "Evidence for a higher score".into(),
+        (Method::GradCam | Method::HiResCam, Some(class)) => format!("Evidence for {class}"),
+        (Method::GradCam | Method::HiResCam, None) => "Evidence for a higher score".into(),
         (Method::Saliency, subject) => format!("Influence on {}", subject.map_or("the score", String::as_str)),
     };
     ui.label(format!("{meaning}, at {} mm", heat.heatmap.map.grid().spacing()[0]));

@@ -92,7 +92,7 @@ fn reading(ui: &mut Ui, reading: &Reading) {
 }
 
 fn class_bar(ui: &mut Ui, name: &str, share: f32, chosen: bool) {
-    widgets::row(ui, name, |ui, label| {
+    widgets::row(ui, name, widgets::LINE_HEIGHT, |ui, label| {
         let bar = ProgressBar::new(share).desired_width(ui.available_width() - 48.0).desired_height(8.0);
         ui.add(bar.fill(if chosen { theme::ACCENT } else { theme::FAINT }));
         ui.label(format!("{:.0}%", 100.0 * share)).labelled_by(label.id);

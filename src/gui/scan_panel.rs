@@ -65,7 +65,7 @@ impl ScanPanel {
         if self.age.1.as_ptr() != Arc::as_ptr(&session.case) {
             self.age = (shown(), Arc::downgrade(&session.case));
         }
-        widgets::row(ui, "Age", |ui, label| {
+        widgets::row(ui, "Age", widgets::FIELD_HEIGHT, |ui, label| {
             let field =
                 ui.add(TextEdit::singleline(&mut self.age.0).desired_width(44.0).char_limit(5)).labelled_by(label.id);
             widgets::note(ui, if session.age.is_none() && stated.is_some() { "from the header" } else { "years" });
@@ -97,7 +97,7 @@ fn orientation(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Com
         }
         widgets::note(ui, "Otherwise, choose the side that each voxel index runs towards:");
     }
-    widgets::row(ui, "Axes", |ui, label| {
+    widgets::row(ui, "Axes", widgets::FIELD_HEIGHT, |ui, label| {
         let text = if settled { shown.to_string() } else { "Unknown".into() };
         let list = |ui: &mut Ui| {
             let clicked =

@@ -4,6 +4,10 @@ use eframe::egui::{Align, Button, Color32, Label, Layout, Response, RichText, Ui
 
 use super::theme;
 
+/// The heights of a row of text, and of one with a field or a list in it.
+pub const LINE_HEIGHT: f32 = 20.0;
+pub const FIELD_HEIGHT: f32 = 28.0;
+
 pub fn heading(ui: &mut Ui, text: &str) {
     ui.label(
         RichText::new(text.to_uppercase()).font(theme::strong(11.5)).color(theme::MUTED).extra_letter_spacing(0.8),
@@ -31,13 +35,13 @@ pub fn caution(ui: &mut Ui, text: &str) {
 }
 
 /// A name in a column of its own, and whatever `content` adds beside it.
-pub fn row<R>(ui: &mut Ui, name: &str, content: impl FnOnce(&mut Ui, Response) -> R) -> R {
+pub fn row<R>(ui: &mut Ui, name: &str, height: f32, content: impl FnOnce(&mut Ui, Response) -> R) -> R {
     let name = |ui: &mut Ui| {
-        ui.set_width(72.0);
+        ui.set_min_size(vec2(72.0, height));
         ui.add(Label::new(RichText::new(name).font(theme::regular(13.0)).color(theme::MUTED)))
     };
     let row = |ui: &mut Ui| {
-        let label = ui.allocate_ui_with_layout(vec2(72.0, 18.0), Layout::left_to_right(Align::Center), name).inner;
+        let label = ui.allocate_ui_with_layout(vec2(72.0, height), Layout::left_to_right(Align::Center), name).inner;
         content(ui, label)
     };
     ui.horizontal(row).inner
@@ -45,7 +49,9 @@ pub fn row<R>(ui: &mut Ui, name: &str, content: impl FnOnce(&mut Ui, Response) -
 
 pub fn fact(ui: &mut Ui, name: &str, value: &str) {
     if !value.is_empty() {
-        row(ui, name, |ui, _| ui.add(Label::new(RichText::new(value).font(theme::regular(13.0))).truncate()));
+        row(ui, name, LINE_HEIGHT, |ui, _| {
+            ui.add(Label::new(RichText::new(value).font(theme::regular(13.0))).truncate())
+        });
     }
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use nalgebra::Matrix3;
 use rayon::prelude::*;
 
-use super::{Affine, Grid, Vector, Volume, affine_from_parts, linear_part};
+use super::{Grid, Vector, Volume, affine_from_parts, linear_part};
 
 const PERMUTATIONS: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
 const LETTERS: [[char; 2]; 3] = [['R', 'L'], ['A', 'P'], ['S', 'I']];
@@ -77,41 +77,46 @@ impl FromStr for AxisOrder {
 impl<T: Copy + Default + Send + Sync> Volume<T> {
     /// The same voxels at the same places, stored in another order.
     pub fn reordered(&self, order: AxisOrder) -> Self {
-        let (current, shape) = (AxisOrder::of(&self.grid), self.grid.shape);
-        let source_axis = order.world_axis.map(|world| current.index_along(world));
-        let strides = [1, shape[0], shape[0] * shape[1]].map(|stride| stride as isize);
-        let (mut linear, mut first, mut steps) = (Matrix3::zeros(), [0; 3], [0; 3]);
-        for (axis, &source) in source_axis.iter().enumerate() {
-            let sign = if order.reversed[axis] == current.reversed[source] { 1 } else { -1 };
-            linear[(source, axis)] = sign as f64;
-            first[source] = if sign < 0 { shape[source] - 1 } else { 0 };
-            steps[axis] = sign * strides[source];
-        }
-        let old_from_new: Affine = affine_from_parts(linear, first.map(|index| index as f64).into());
-        let world_from_voxel = self.grid.world_from_voxel * old_from_new;
-        let origin = self.grid.index(first) as isize;
-        Self::from_rows(Grid { shape: source_axis.map(|axis| shape[axis]), world_from_voxel }, |j, k, row| {
-            let start = origin + j as isize * steps[1] + k as isize * steps[2];
-            for (i, out) in row.iter_mut().enumerate() {
-                *out = self.data[(start + i as isize * steps[0]) as usize];
-            }
-        })
+        let current = AxisOrder::of(&self.grid);
+        let sources = order.world_axis.map(|world| current.index_along(world));
+        self.rearranged(sources, [0, 1, 2].map(|axis| order.reversed[axis] != current.reversed[sources[axis]]))
     }
 
     /// The same voxels with the first and third index swapped. A tensor of `(x, y, z)` is stored that way.
     pub fn transposed(&self) -> Self {
+        self.rearranged([2, 1, 0], [false; 3])
+    }
+
+    /// Each new index is the old one in `sources`, backwards where `flipped`.
+    fn rearranged(&self, sources: [usize; 3], flipped: [bool; 3]) -> Self {
         const BLOCK: usize = 16;
-        let [nx, ny, nz] = self.grid.shape;
-        let swap = affine_from_parts(Matrix3::new(0.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 0.0), Vector::zeros());
-        let mut result = Self::filled(
-            Grid { shape: [nz, ny, nx], world_from_voxel: self.grid.world_from_voxel * swap },
-            T::default(),
-        );
-        // A block of planes at a time uses all of each cache line that it reads.
-        result.data.par_chunks_mut(BLOCK * ny * nz).enumerate().for_each(|(block, planes)| {
-            for (j, k) in (0..ny).flat_map(|j| (0..nz).map(move |k| (j, k))) {
-                let values = &self.row(j, k)[block * BLOCK..];
-                planes[j * nz + k..].iter_mut().step_by(ny * nz).zip(values).for_each(|(out, &value)| *out = value);
+        let old = self.grid.shape;
+        let (mut linear, mut first, mut steps) = (Matrix3::zeros(), [0; 3], [0; 3]);
+        for (axis, source) in sources.into_iter().enumerate() {
+            let sign = if flipped[axis] { -1 } else { 1 };
+            linear[(source, axis)] = sign as f64;
+            first[source] = if flipped[axis] { old[source] - 1 } else { 0 };
+            steps[axis] = sign * old[..source].iter().product::<usize>() as isize;
+        }
+        let world_from_voxel =
+            self.grid.world_from_voxel * affine_from_parts(linear, first.map(|index| index as f64).into());
+        let (shape, origin) = (sources.map(|source| old[source]), self.grid.index(first) as isize);
+        let mut result = Self::filled(Grid { shape, world_from_voxel }, T::default());
+        // Reading runs along the old rows uses all of each cache line, while the few planes being written stay in cache.
+        let along = sources.iter().position(|&source| source == 0).unwrap_or(0);
+        let (strides, mut run) = ([1, shape[0], shape[0] * shape[1]], [1; 3]);
+        run[along] = if along == 2 { BLOCK } else { shape[along] };
+        result.data.par_chunks_mut(run[2] * strides[2]).enumerate().for_each(|(block, planes)| {
+            for (j, i) in (0..shape[1]).step_by(run[1]).flat_map(|j| (0..shape[0]).step_by(run[0]).map(move |i| (j, i)))
+            {
+                let at = [i, j, block * run[2]];
+                let start = (origin + (0..3).map(|axis| at[axis] as isize * steps[axis]).sum::<isize>()) as usize;
+                let (count, out) = (run[along].min(shape[along] - at[along]), &mut planes[j * strides[1] + i..]);
+                let put = |(index, &value): (usize, &T)| out[index * strides[along]] = value;
+                match flipped[along] {
+                    true => self.data[start + 1 - count..=start].iter().rev().enumerate().for_each(put),
+                    false => self.data[start..start + count].iter().enumerate().for_each(put),
+                }
             }
         });
         result

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use sulcus::base::Progress;
+use sulcus::explain::{Request, reference_scales};
 use sulcus::models::{self, Answer, Mode, Model, ModelFile, Network, Pass, Source, age_row};
 use sulcus::volume::Volume;
 use tempfile::tempdir;
@@ -96,6 +97,10 @@ fn only_the_released_folds_are_given_qius_name_and_figures() {
         (description.name.as_str(), description.folds, description.training.source),
         ("qiu2022", 5, Source::Patients)
     );
+    let model = models::load(&released).unwrap();
+    for (key, scale) in reference_scales(&model, &Request::all_for(&model), &Progress::default()).unwrap() {
+        assert!((description.map_scales[&key] / scale - 1.0).abs() < 0.01, "{key} is {scale} on the template");
+    }
     let fold = folder.path().join("CNN_baseline_new_cross0");
     std::fs::create_dir(&fold).unwrap();
     for name in ["COG_58.pth", "backbone_58.pth"] {

@@ -48,7 +48,7 @@ impl Codec {
         };
         let samples = match self {
             Self::RunLength => run_length(bytes, columns * rows).ok_or_else(|| damaged("a run is cut short"))?,
-            Self::JpegLs => jpegls::decode(bytes, columns as u32, rows as u32).map_err(damaged)?.0,
+            Self::JpegLs => jpegls::decode(&without_fill(bytes), columns as u32, rows as u32).map_err(damaged)?.0,
             Self::Jpeg => {
                 let mut decoder = jpeg_decoder::Decoder::new(bytes);
                 decoder.read_info().map_err(damaged)?;
@@ -79,6 +79,14 @@ impl Codec {
         }
         Ok(samples)
     }
+}
+
+/// A marker may follow any number of 0xFF bytes. DCMTK pads the last one so, and the decoder refuses that.
+fn without_fill(bytes: &[u8]) -> Vec<u8> {
+    const END: [u8; 2] = [0xff, 0xd9];
+    let end = bytes.windows(2).rposition(|pair| pair == END).unwrap_or(bytes.len());
+    let data = bytes[..end].iter().rposition(|&byte| byte != 0xff).map_or(0, |last| last + 1);
+    [&bytes[..data], &END].concat()
 }
 
 /// The top bit of the first component's `Ssiz`, 42 bytes into the codestream.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use dicom_core::Tag;
 use dicom_dictionary_std::tags;
+use dicom_object::InMemDicomObject;
 
 use super::attributes::Attributes;
 use super::kind::Kind;
@@ -51,10 +52,13 @@ pub struct Frame {
 
 /// The slices in one file; none if it is not DICOM, or is a report, a screenshot or an index.
 pub fn read_frames(store: &Store, file: usize) -> Result<Vec<Frame>> {
-    let Some(object) = store.object(file, false)? else { return Ok(Vec::new()) };
-    let first = Attributes::of_frame(&object.data, 0);
+    Ok(store.header(file, |data| frames_in(data, file))?.unwrap_or_default())
+}
+
+fn frames_in(data: &InMemDicomObject, file: usize) -> Vec<Frame> {
+    let first = Attributes::of_frame(data, 0);
     if first.count(tags::SAMPLES_PER_PIXEL).is_some_and(|samples| samples != 1) {
-        return Ok(Vec::new());
+        return Vec::new();
     }
     let facts = Arc::new(FileFacts {
         index: file,
@@ -63,9 +67,9 @@ pub fn read_frames(store: &Store, file: usize) -> Result<Vec<Frame>> {
         series_number: first.count(tags::SERIES_NUMBER),
         kind: Kind::of(&first),
     });
-    let described = object.data.get(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE).and_then(|groups| groups.items());
+    let described = data.get(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE).and_then(|groups| groups.items());
     let count = described.map_or(1, <[_]>::len);
-    Ok((0..count).filter_map(|index| frame(&Attributes::of_frame(&object.data, index), &facts, index)).collect())
+    (0..count).filter_map(|index| frame(&Attributes::of_frame(data, index), &facts, index)).collect()
 }
 
 fn frame(attributes: &Attributes, file: &Arc<FileFacts>, index_in_file: usize) -> Option<Frame> {

@@ -19,29 +19,33 @@ use rayon::prelude::*;
 pub use series::{Series, Thumbnail};
 pub use store::{MAX_FILES, is_dicom, is_dicom_file};
 
-use crate::base::{Error, Progress, Result};
+use crate::base::{Error, InFile, Progress, Result, contain_panics};
 use crate::fail;
 use frame::Frame;
 use store::Store;
 
-/// Every series that `path` leads to, the best for scoring first.
-pub fn find_series(path: &Path, progress: &Progress) -> Result<Vec<Series>> {
-    let (mut store, mut only) = (Store::open(path)?, None);
-    if store.len() == 1 && store.name(0) == path {
-        let frames = frame::read_frames(&store, 0)?;
-        // A classic file is one slice, and the rest of its series lies beside it.
-        if let [frame] = frames.as_slice() {
-            only = Some(frame.key.clone());
-            store = Store::beside(path)?;
-        }
-    }
+fn read_all(store: &Store, progress: &Progress) -> Vec<Result<Vec<Frame>>> {
     let done = AtomicUsize::new(0);
     let read = |file| {
-        progress.advance(0.3 * done.fetch_add(1, Ordering::Relaxed) as f32 / store.len() as f32)?;
-        frame::read_frames(&store, file)
+        progress.advance(0.6 * done.fetch_add(1, Ordering::Relaxed) as f32 / store.len() as f32)?;
+        contain_panics(|| frame::read_frames(store, file)).in_file(store.name(file))
     };
+    (0..store.len()).into_par_iter().map(read).collect()
+}
+
+/// Every series that `path` leads to, the best for scoring first.
+pub fn find_series(path: &Path, progress: &Progress) -> Result<Vec<Series>> {
+    let mut store = Store::open(path)?;
+    let (mut files, mut only) = (read_all(&store, progress), None);
+    // A classic file is one slice, and the rest of its series lies beside it.
+    if let [Ok(frames)] = files.as_slice()
+        && let ([frame], true) = (frames.as_slice(), store.name(0) == path)
+    {
+        (only, store) = (Some(frame.key.clone()), Store::beside(path)?);
+        files = read_all(&store, progress);
+    }
     let (mut groups, mut damaged) = (BTreeMap::<_, Vec<Frame>>::new(), Vec::new());
-    for result in (0..store.len()).into_par_iter().map(read).collect::<Vec<_>>() {
+    for result in files {
         match result {
             Ok(frames) => frames.into_iter().for_each(|frame| groups.entry(frame.key.clone()).or_default().push(frame)),
             Err(Error::Cancelled) => return Err(Error::Cancelled),

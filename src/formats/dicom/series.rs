@@ -111,7 +111,7 @@ impl Series {
     /// Decodes frames of one file into their slices, and says whether the values are signed.
     fn decode(&self, file: usize, slices: Vec<(&Frame, &mut [u16])>) -> Result<bool> {
         let attempt = || {
-            let Some(object) = self.store.object(file, true)? else { fail!("it changed while it was being read") };
+            let Some(object) = self.store.pixels(file)? else { fail!("it changed while it was being read") };
             let pixels = Pixels::of(&object, self.first().key.size)?;
             slices.into_par_iter().try_for_each(|(frame, out)| pixels.read(frame.index_in_file, out))?;
             Ok(pixels.signed)
@@ -157,7 +157,7 @@ impl Series {
         }
         let (done, files) = (AtomicUsize::new(0), by_file.len() as f32);
         let decode = |(file, slices)| {
-            progress.advance(0.3 + 0.7 * done.fetch_add(1, Ordering::Relaxed) as f32 / files)?;
+            progress.advance(0.6 + 0.4 * done.fetch_add(1, Ordering::Relaxed) as f32 / files)?;
             self.decode(file, slices)
         };
         let signed = by_file.into_par_iter().map(decode).collect::<Result<Vec<bool>>>()?.contains(&true);

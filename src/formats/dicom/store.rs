@@ -1,10 +1,12 @@
 //! Where DICOM files lie: in folders or in a zip.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use dicom_core::value::Value;
 use dicom_dictionary_std::{tags, uids};
 use dicom_object::file::ReadPreamble;
 use dicom_object::{InMemDicomObject, OpenFileOptions};
@@ -17,7 +19,10 @@ use crate::fail;
 pub const MAX_FILES: usize = 20_000;
 /// A zip entry is unpacked into memory. The largest scan within the limits is smaller than this.
 const MAX_ENTRY_BYTES: u64 = 1 << 32;
+const MOST_KEPT_BYTES: usize = 64 << 20;
 const PREAMBLE: usize = 128;
+/// A DICOMDIR names this class just after its preamble.
+const INDEX_CLASS: &[u8] = uids::MEDIA_STORAGE_DIRECTORY_STORAGE.as_bytes();
 
 /// How a DICOM file starts: the offset of its signature, or no signature as old archives wrote them.
 enum Start {
@@ -32,7 +37,7 @@ fn start_of(bytes: &[u8]) -> Option<Start> {
 
 fn first_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(PREAMBLE as u64 + 4).read_to_end(&mut bytes)?;
+    File::open(path)?.take(2 * PREAMBLE as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -57,6 +62,8 @@ pub struct Object {
 pub struct Store {
     names: Vec<PathBuf>,
     archive: Option<Mutex<ZipArchive<BufReader<File>>>>,
+    /// The pixels of the first files, kept from the search so that a single series is parsed only once.
+    kept: Mutex<(HashMap<usize, Object>, usize)>,
 }
 
 fn too_many<T>() -> Result<T> {
@@ -84,13 +91,13 @@ impl Store {
             }
             let name = |index| archive.name_for_index(index).and_then(Result::ok).map(|name| path.join(&*name));
             let names = (0..archive.len()).map(|index| name(index).unwrap_or_else(|| path.to_owned())).collect();
-            return Ok(Self { names, archive: Some(Mutex::new(archive)) });
+            return Ok(Self { names, archive: Some(Mutex::new(archive)), kept: Mutex::default() });
         }
-        let single = Self { names: vec![path.to_owned()], archive: None };
-        let is_index =
-            single.object(0, false)?.is_some_and(|object| object.data.get(tags::DIRECTORY_RECORD_SEQUENCE).is_some());
-        // The files are searched, not the index, whose paths often differ from the disc's in letter case.
-        if is_index { Self::walk(folder_of(path), usize::MAX) } else { Ok(single) }
+        // A DICOMDIR's files are searched, not its index, whose paths often differ from the disc's in letter case.
+        if first_bytes(path)?.windows(INDEX_CLASS.len()).any(|window| window == INDEX_CLASS) {
+            return Self::walk(folder_of(path), usize::MAX);
+        }
+        Ok(Self { names: vec![path.to_owned()], archive: None, kept: Mutex::default() })
     }
 
     /// The files in the same folder as `path`.
@@ -107,7 +114,7 @@ impl Store {
             return too_many();
         }
         names.sort();
-        Ok(Self { names, archive: None })
+        Ok(Self { names, archive: None, kept: Mutex::default() })
     }
 
     pub fn len(&self) -> usize {
@@ -118,8 +125,35 @@ impl Store {
         &self.names[file]
     }
 
-    /// Parses a file, or gives `None` if it is not DICOM.
-    pub fn object(&self, file: usize, with_pixels: bool) -> Result<Option<Object>> {
+    /// What `read` makes of a file's attributes, or `None` if it is not DICOM.
+    pub fn header<T>(&self, file: usize, read: impl FnOnce(&InMemDicomObject) -> T) -> Result<Option<T>> {
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_room = kept().1 < MOST_KEPT_BYTES;
+        // Damage among the pixels is reported only if this file's series is opened.
+        let Some(Some(mut object)) = has_room.then(|| self.object(file, true).ok()).flatten() else {
+            return Ok(self.object(file, false)?.map(|object| read(&object.data)));
+        };
+        let found = read(&object.data);
+        object
+            .data
+            .retain(|element| [tags::ROWS.group(), tags::PIXEL_DATA.group()].contains(&element.header().tag.group()));
+        let size = object.data.get(tags::PIXEL_DATA).map_or(0, |pixels| match pixels.value() {
+            Value::Primitive(values) => values.calculate_byte_len(),
+            other => other.fragments().unwrap_or_default().iter().map(Vec::len).sum(),
+        });
+        let (objects, total) = &mut *kept();
+        objects.insert(file, object);
+        *total += size;
+        Ok(Some(found))
+    }
+
+    /// A file's pixels, and the attributes that describe them.
+    pub fn pixels(&self, file: usize) -> Result<Option<Object>> {
+        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner).0.remove(&file);
+        kept.map_or_else(|| self.object(file, true), |object| Ok(Some(object)))
+    }
+
+    fn object(&self, file: usize, with_pixels: bool) -> Result<Option<Object>> {
         let attempt = || {
             let Some(archive) = &self.archive else {
                 return parse(BufReader::with_capacity(1 << 14, File::open(self.name(file))?), with_pixels);

@@ -55,12 +55,12 @@ impl Architecture {
         }
     }
 
-    /// The tap that Grad-CAM uses unless another is chosen.
+    /// The tap that maps use unless another is chosen.
     pub fn default_layer(&self) -> &'static str {
         match self {
             Self::WideCnn { .. } => "block3",
             Self::Resattnet { .. } => "stage3",
-            Self::Qiu {} => "block2",
+            Self::Qiu {} => "block3",
         }
     }
 

@@ -12,6 +12,8 @@ use super::lanes::{load, store, with_simd};
 pub const TILE_ROWS: usize = 6;
 /// Terms summed at a time; this much of a panel stays in cache.
 const DEPTH_BLOCK: usize = 1024;
+/// Terms in one running sum. Rounding error grows with the root of this.
+const RUN: usize = 64;
 
 /// Vectors across a panel: as many as leave room for the operands beside six rows of sums.
 const fn panel_vectors<S: Simd>() -> usize {
@@ -140,7 +142,13 @@ fn panel<S: Simd, const VECTORS: usize>(
 ) {
     let right = &right[..left.columns.len() * VECTORS * S::F32_LANES];
     for (rows, out) in left.rows.chunks(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * width)) {
-        let sums = tile::<S, VECTORS>(simd, Gathered { rows, ..left }, right);
+        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; TILE_ROWS];
+        for (columns, right) in left.columns.chunks(RUN).zip(right.chunks(RUN * VECTORS * S::F32_LANES)) {
+            let run = tile::<S, VECTORS>(simd, Gathered { rows, columns, ..left }, right);
+            for (sum, part) in sums.as_flattened_mut().iter_mut().zip(run.as_flattened()) {
+                *sum = simd.add_f32s(*sum, *part);
+            }
+        }
         for (sums, out) in sums.iter().zip(out.chunks_mut(width)) {
             for (vector, &sum) in sums.iter().enumerate() {
                 let column = first + vector * S::F32_LANES;
