@@ -38,16 +38,15 @@ impl Equations {
     /// Adds a row of voxels at `start + i · along`. Only `i` varies, so sums by 1, `i` and `i²` suffice.
     fn add_row(&mut self, start: Vector4<f64>, along: Vector4<f64>, pulls: &Pulls) {
         const PAIRS: [(usize, usize); 6] = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)];
-        let (mut by_slopes, mut by_force) = ([[0.0f32; 8]; 3], [[0.0f32; 4]; 2]);
+        let (mut by_slopes, mut by_force) = ([[0.0f32; 8]; 3], [[0.0f32; 2]; 3]);
         for (i, &weight) in pulls.weight.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
             let (x, slope) = (i as f32, [0, 1, 2].map(|axis| pulls.slope[axis][i]));
             for (lane, (a, b)) in PAIRS.into_iter().enumerate() {
                 let product = weight * slope[a] * slope[b];
                 (0..3).zip([1.0, x, x * x]).for_each(|(power, factor)| by_slopes[power][lane] += product * factor);
             }
-            for axis in 0..3 {
-                by_force[0][axis] += pulls.force[axis][i];
-                by_force[1][axis] += pulls.force[axis][i] * x;
+            for ([plain, by_x], force) in by_force.iter_mut().zip(&pulls.force) {
+                (*plain, *by_x) = (*plain + force[i], *by_x + force[i] * x);
             }
         }
         let cross = start * along.transpose();
@@ -56,9 +55,9 @@ impl Equations {
             let mut block = self.curvature.fixed_view_mut::<4, 4>(4 * a, 4 * b);
             (0..3).for_each(|power| block += outer[power] * f64::from(by_slopes[power][lane]));
         }
-        for axis in 0..3 {
+        for (axis, [plain, by_x]) in by_force.into_iter().enumerate() {
             let mut part = self.force.fixed_rows_mut::<4>(4 * axis);
-            part += start * f64::from(by_force[0][axis]) + along * f64::from(by_force[1][axis]);
+            part += start * f64::from(plain) + along * f64::from(by_x);
         }
     }
 

@@ -77,9 +77,10 @@ pub fn align(volume: &Volume, progress: &Progress) -> Result<Alignment> {
     }
 
     progress.report("Outlining the brain", 0.9)?;
+    let (field, least_volume_change) = warp::unfolded(field);
     let (bias, inverse) = rayon::join(|| Bias::estimate(volume, levels, &pose, &field), || field.inverse());
     let scan = corrected(&bias, &pose);
-    let measures = Measures::of(&scan, &targets[2], affine_fit, pose, &field);
+    let measures = Measures::of(&scan, &targets[2], affine_fit, pose, &field, least_volume_change);
     measures.verdict().map_or(Ok(()), Err)?;
     let grid = Grid::covering(BOX, SPACINGS[2]);
     let depth = template::coarse().depth.resampled(&grid, &inverse.then(Affine::identity()));

@@ -33,6 +33,7 @@ impl Measures {
         affine_fit: f32,
         world_from_template: Affine,
         field: &Field,
+        least_volume_change: f32,
     ) -> Self {
         let (grid, warp) = (target.grid(), field.then(world_from_template));
         let Coarse { depth, nearness, .. } = template::coarse();
@@ -68,7 +69,7 @@ impl Measures {
             fluid_over_white: fluid / white.max(1e-6),
             out_of_view: brain().filter(|&at| outside[at] || is_blank(at)).count() as f32 / brain().count() as f32,
             drift_mm: warp::drift(field),
-            least_volume_change: field.volume_change().into_data().into_iter().fold(f32::MAX, f32::min),
+            least_volume_change,
             scale: [sizes.min() as f32, sizes.max() as f32],
         }
     }

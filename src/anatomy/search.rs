@@ -53,7 +53,7 @@ fn probes(target: &Target) -> (Vec<Vector>, Vec<f32>) {
 }
 
 /// The best places for each tilt, with their correlations, best first.
-fn rough_poses(scan: &Volume, target: &Target) -> Vec<(f32, Affine)> {
+fn rough_poses(scan: &Volume, target: &Target, progress: &Progress) -> Vec<(f32, Affine)> {
     let upright = Grid::covering(scan.grid().bounds(), SPACING);
     let (image, share) = flattened(&scan.resampled(&upright, &Mapping::identity()));
     let padded = image.window([-(MARGIN as isize); 3], upright.shape.map(|side| side + 2 * MARGIN));
@@ -95,7 +95,8 @@ fn rough_poses(scan: &Volume, target: &Target) -> Vec<(f32, Affine)> {
             |(score, at)| (score, affine_from_parts(linear, upright.position(at).coords - linear * CENTRE.coords));
         scored.iter().take(3).filter_map(|&(_, at)| nearby(at)).map(pose).collect::<Vec<_>>()
     };
-    let mut poses: Vec<(f32, Affine)> = tilts().into_par_iter().flat_map_iter(of_tilt).collect();
+    let mut poses: Vec<(f32, Affine)> =
+        tilts().into_par_iter().filter(|_| progress.check().is_ok()).flat_map_iter(of_tilt).collect();
     poses.sort_by(|a, b| b.0.total_cmp(&a.0));
     poses
 }
@@ -150,7 +151,7 @@ fn best_from(scan: &[Volume; 3], targets: &Targets, starts: Vec<Affine>, progres
 
 /// The pose of the head in a scan given at each of [`SPACINGS`], and how like the template it is there.
 pub fn find_head(scan: &[Volume; 3], targets: &Targets, progress: &Progress) -> Result<(f32, Affine)> {
-    let rough = rough_poses(&scan[0], &targets.brain[0]).into_iter().map(|(_, pose)| pose);
+    let rough = rough_poses(&scan[0], &targets.brain[0], progress).into_iter().map(|(_, pose)| pose);
     best_from(scan, targets, distinct(rough, 16, 30.0), progress)
 }
 

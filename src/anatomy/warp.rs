@@ -42,6 +42,21 @@ pub fn refine(
     Ok(field)
 }
 
+/// Smooths a warp until no voxel is nearly crushed, which is seldom needed even once.
+/// Also gives the smallest factor by which it then swells a voxel.
+pub fn unfolded(mut field: Field) -> (Field, f32) {
+    let least = |field: &Field| field.volume_change().into_data().into_iter().fold(f32::MAX, f32::min);
+    let mut smallest = least(&field);
+    for _ in 0..20 {
+        if smallest > 0.02 {
+            break;
+        }
+        field = Field::new(field.vectors().blurred([WARP_SMOOTHING; 3]));
+        smallest = least(&field);
+    }
+    (field, smallest)
+}
+
 /// The farthest that the affine nearest to a warp moves any of the brain, in millimetres.
 /// It is small unless the warp has had to make up for a wrong affine.
 pub fn drift(field: &Field) -> f32 {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::opening::{self, Opened};
+use super::opening::Opened;
 use super::{App, Camera, Convention, Frame, Levels, Plane, Slot};
 use crate::explain::Request;
 use crate::pipeline::Choices;
@@ -13,6 +13,8 @@ use crate::volume::{AxisOrder, Point};
 pub enum Command {
     /// Scans, models or both, as they were dropped.
     Open(Vec<PathBuf>),
+    /// The same, with choices that hold for these scans and no others.
+    OpenWith(Vec<PathBuf>, Choices),
     OpenModel(PathBuf),
     ChooseModel(usize),
     ChooseSeries(usize),
@@ -44,10 +46,8 @@ pub enum Command {
 impl App {
     pub fn apply(&mut self, command: Command) {
         match command {
-            Command::Open(paths) => {
-                self.errors.clear();
-                self.sorting.push(self.jobs.start("Reading", |_| Ok(opening::sort(paths))));
-            }
+            Command::Open(paths) => self.open(paths, None),
+            Command::OpenWith(paths, choices) => self.open(paths, Some(choices)),
             Command::OpenModel(path) => self.load_model(&path),
             Command::ChooseModel(index) => {
                 if let Some((_, model)) = self.models.get(index) {

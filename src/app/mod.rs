@@ -10,6 +10,7 @@ mod session;
 mod texture;
 mod view;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -46,14 +47,17 @@ pub struct App {
     opener: Opener,
     jobs: Jobs,
     scales: session::Scales,
-    sorting: Vec<Job<Sorted>>,
+    /// What the command line said of the scans that it named.
+    choices: HashMap<PathBuf, Choices>,
+    sorting: Vec<Job<(Sorted, Option<Choices>)>>,
     reading: Option<Job<Opened>>,
     loading: Option<Job<(PathBuf, Arc<Model>)>>,
 }
 
 impl App {
+    /// With `prepared`, every scan is taken to be on its model's grid already.
     /// `wake` is called from a job's thread when it ends. `longest_side` is the most that a texture may have.
-    pub fn new(choices: Choices, longest_side: usize, wake: Wake) -> Self {
+    pub fn new(prepared: bool, longest_side: usize, wake: Wake) -> Self {
         Self {
             view: View::default(),
             session: None,
@@ -63,9 +67,10 @@ impl App {
             request: None,
             picker: None,
             errors: Vec::new(),
-            opener: Opener { choices, longest_side },
+            opener: Opener { choices: Choices { prepared, ..Choices::default() }, longest_side },
             jobs: Jobs::new(wake),
             scales: session::Scales::default(),
+            choices: HashMap::new(),
             sorting: Vec::new(),
             reading: None,
             loading: None,
@@ -115,7 +120,8 @@ impl App {
         }
     }
 
-    fn take_sorted(&mut self, Sorted { scans, models }: Sorted) {
+    fn take_sorted(&mut self, (Sorted { scans, models }, choices): (Sorted, Option<Choices>)) {
+        self.choices.extend(scans.iter().filter_map(|path| Some((path.clone(), choices?))));
         models.last().into_iter().for_each(|path| self.load_model(path));
         scans.first().into_iter().for_each(|path| self.read(path));
         // One scan joins the list once it has opened; several are listed at once, to be stepped through.
@@ -141,6 +147,11 @@ impl App {
         }
     }
 
+    fn open(&mut self, paths: Vec<PathBuf>, choices: Option<Choices>) {
+        self.errors.clear();
+        self.sorting.push(self.jobs.start("Reading", move |_| Ok((opening::sort(paths), choices))));
+    }
+
     fn load_model(&mut self, path: &Path) {
         let path = path.to_owned();
         self.loading = Some(
@@ -149,7 +160,8 @@ impl App {
     }
 
     fn read(&mut self, path: &Path) {
-        let (path, opener) = (path.to_owned(), self.opener);
+        let choices = self.choices.get(path).copied().unwrap_or(self.opener.choices);
+        let (path, opener) = (path.to_owned(), Opener { choices, ..self.opener });
         self.picker = None;
         self.reading = Some(self.jobs.start("Reading", move |progress| opener.open(&path, progress)));
     }

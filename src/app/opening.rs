@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Session;
-use crate::base::{Progress, Result};
+use crate::base::{Progress, Result, folder_of};
 use crate::fail;
 use crate::formats::dicom::{self, Series, Thumbnail};
 use crate::formats::{self, Scan, Source};
@@ -24,12 +24,12 @@ pub fn sort(paths: Vec<PathBuf>) -> Sorted {
     /// More DICOM files than this from one folder are its slices, not separate scans.
     const MOST_SEPARATE: usize = 8;
     let (models, scans): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| models::is_model(path));
-    let folder_of = |path: &PathBuf| Some(path.parent()?.to_owned()).filter(|_| dicom::is_dicom_file(path));
-    let folders: Vec<Option<PathBuf>> = scans.iter().map(folder_of).collect();
+    let dicom_folder = |path: &PathBuf| dicom::is_dicom_file(path).then(|| folder_of(path).to_owned());
+    let folders: Vec<Option<PathBuf>> = scans.iter().map(dicom_folder).collect();
     let mut counts = HashMap::new();
     folders.iter().flatten().for_each(|folder| *counts.entry(folder).or_insert(0) += 1);
     let whole = |(path, folder): (PathBuf, &Option<PathBuf>)| match folder {
-        Some(folder) if counts[folder] > MOST_SEPARATE => Path::new(".").join(folder),
+        Some(folder) if counts[folder] > MOST_SEPARATE => folder.clone(),
         _ => formats::header_beside(&path).ok().flatten().unwrap_or(path),
     };
     let mut seen = HashSet::new();

@@ -8,7 +8,7 @@ mod simd;
 mod threads;
 
 pub use error::{Error, InFile, Result};
-pub use files::write_atomically;
+pub use files::{folder_of, write_atomically};
 pub use panics::contain_panics;
 pub use progress::Progress;
 pub use simd::vectorized;

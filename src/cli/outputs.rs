@@ -20,9 +20,14 @@ pub fn keep_inputs<'a>(
     }
 }
 
+/// Finds out before a long batch that its results would have nowhere to go.
+pub fn check_writable(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map(drop).in_file(folder)
+}
+
 /// For each scan, `folder/STEM_ending` for each ending. Later scans with one stem get `STEM-2`, `STEM-3` and so on.
 pub fn plan<const N: usize>(scans: &[PathBuf], folder: &Path, endings: [&str; N]) -> Result<Vec<[PathBuf; N]>> {
-    std::fs::create_dir_all(folder).in_file(folder)?;
+    check_writable(folder)?;
     let stems: Vec<String> = scans.iter().map(|path| stem(path)).collect();
     // Compared in lower case, as macOS and Windows do.
     let mut reserved: HashSet<String> = stems.iter().map(|stem| stem.to_lowercase()).collect();

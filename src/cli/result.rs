@@ -8,7 +8,7 @@ use super::arguments::{Classify, Explain, Global, MapSpace, Scoring};
 use super::batch::{Batch, Record, print};
 use super::outputs::{self, text_cell};
 use super::{Completion, scan_commands};
-use crate::base::{Error, Progress, Result};
+use crate::base::{Error, Progress, Result, folder_of};
 use crate::explain::{self, Method, Request};
 use crate::formats::{Space, write_volume};
 use crate::models::{self, Answer, Description, Mode, Model, Output};
@@ -99,6 +99,7 @@ pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
             path.display()
         )));
     }
+    command.csv.iter().try_for_each(|path| outputs::check_writable(folder_of(path)))?;
     let model = Arc::new(models::load(&scoring.model)?);
     let description = &model.description;
     let values = match &description.output {

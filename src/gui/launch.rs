@@ -51,8 +51,8 @@ pub fn run(paths: Vec<PathBuf>, model: Option<PathBuf>, choices: Choices) -> Res
         ..Default::default()
     };
     let create = |creation: &eframe::CreationContext| {
-        let mut window = Window::new(creation, choices);
-        window.app.apply(Command::Open(paths));
+        let mut window = Window::new(creation, choices.prepared);
+        window.app.apply(Command::OpenWith(paths, choices));
         model.into_iter().for_each(|path| window.app.apply(Command::OpenModel(path)));
         Ok(Box::new(window) as Box<dyn eframe::App>)
     };

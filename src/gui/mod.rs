@@ -21,7 +21,6 @@ use eframe::egui::{self, CentralPanel, Key, Panel, ScrollArea};
 pub use launch::{run, wgpu_setup};
 
 use crate::app::{App, Command, Frame, Scene};
-use crate::pipeline::Choices;
 
 /// Each frame takes a software adapter's time from the job, so progress is redrawn seldom.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(300);
@@ -36,14 +35,14 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(creation: &eframe::CreationContext, choices: Choices) -> Self {
+    pub fn new(creation: &eframe::CreationContext, prepared: bool) -> Self {
         theme::install(&creation.egui_ctx);
         let render = creation.wgpu_render_state.as_ref();
         render.into_iter().for_each(slices::install);
         let longest_side = render.map_or(usize::MAX, |render| render.device.limits().max_texture_dimension_3d as usize);
         let context = creation.egui_ctx.clone();
         Self {
-            app: App::new(choices, longest_side, Arc::new(move || context.request_repaint())),
+            app: App::new(prepared, longest_side, Arc::new(move || context.request_repaint())),
             dialog: Default::default(),
             panes: Default::default(),
             picker: Default::default(),

@@ -42,6 +42,9 @@ impl ScanPanel {
             commands.push(Command::ShowSeries);
         }
         scan.warnings.iter().for_each(|warning| widgets::caution(ui, warning));
+        if session.case.choices.prepared {
+            widgets::caution(ui, "Taken as prepared: the scan is not registered, and its anatomy is not checked.");
+        }
         if session.picture.texture.grid.shape != scan.grid.shape {
             widgets::caution(ui, "The scan is too large for the graphics adapter, and is shown averaged down.");
         }

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use sulcus::app::{App, Camera, Command, Convention, Frame, Pane, Plane, Scene};
 use sulcus::explain::Request;
+use sulcus::formats::{Orientation, stem};
 use sulcus::pipeline::Choices;
-use sulcus::volume::{Point, Vector, affine_from_parts};
+use sulcus::volume::{AxisOrder, Point, Vector, affine_from_parts};
 use tempfile::tempdir;
 
-use crate::support::{LESION, block, cases, head_with_lesion, lesion_detector, save, save_model, wait_until};
+use crate::support::{
+    LESION, block, cases, data, head_with_lesion, lesion_detector, save, save_model, wait_until, without_orientation,
+};
 
 fn app() -> App {
-    App::new(Choices::default(), 2048, Arc::new(|| ()))
+    App::new(false, 2048, Arc::new(|| ()))
 }
 
 fn settle(app: &mut App, command: Command) {
@@ -82,7 +85,7 @@ fn the_crosshair_stays_on_its_anatomy_from_frame_to_frame() {
 
 #[test]
 fn a_scan_too_large_for_the_adapter_is_shown_smaller_and_read_out_whole() {
-    let (folder, mut app) = (tempdir().unwrap(), App::new(Choices::default(), 16, Arc::new(|| ())));
+    let (folder, mut app) = (tempdir().unwrap(), App::new(false, 16, Arc::new(|| ())));
     settle(&mut app, Command::Open(vec![save(folder.path(), "block.nii", &block())]));
     let scene = Scene::new(app.session.as_ref().unwrap(), Frame::Acquired).unwrap();
     assert!(scene.image.grid().shape.iter().all(|&side| side <= 16));
@@ -90,6 +93,40 @@ fn a_scan_too_large_for_the_adapter_is_shown_smaller_and_read_out_whole() {
         scene.readout(block().grid().position([19, 23, 1])).voxel,
         Some(([19, 23, 1], block().at([19, 23, 1]).into()))
     );
+}
+
+#[test]
+fn an_orientation_given_for_one_scan_is_not_assumed_of_the_next() {
+    let (folder, mut app) = (tempdir().unwrap(), app());
+    let [named, dropped] =
+        ["named.nii", "dropped.nii"].map(|name| without_orientation(save(folder.path(), name, &block())));
+    let orientation = |app: &App| app.session.as_ref().unwrap().case.scan.orientation;
+    settle(
+        &mut app,
+        Command::OpenWith(vec![named], Choices { orientation: Some(AxisOrder::RAS), ..Choices::default() }),
+    );
+    assert_eq!(orientation(&app), Orientation::Known);
+    settle(&mut app, Command::Open(vec![dropped]));
+    assert_eq!(orientation(&app), Orientation::Unknown);
+}
+
+#[test]
+#[ignore = "reads SULCUS_DATA"]
+fn every_test_file_is_shown_or_gets_an_error_that_names_it() {
+    let (mut app, mut shown) = (app(), 0);
+    let files = walkdir::WalkDir::new(data().join("formats")).into_iter().flatten().map(walkdir::DirEntry::into_path);
+    for path in files.filter(|path| path.is_file() && !path.to_string_lossy().contains("nifti_space")) {
+        settle(&mut app, Command::Open(vec![path.clone()]));
+        if let [error] = app.errors.as_slice() {
+            assert!(error.contains(&stem(&path)) && !error.contains("internal"), "{error}");
+        } else {
+            let scene = Scene::new(app.session.as_ref().unwrap(), Frame::Acquired).unwrap();
+            assert!(scene.readout(app.view.crosshair).voxel.is_some(), "{}", path.display());
+            assert!(scene.usual_levels.white > scene.usual_levels.black, "{}", path.display());
+            shown += 1;
+        }
+    }
+    assert!(shown > 25);
 }
 
 proptest! {

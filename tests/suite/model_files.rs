@@ -61,7 +61,8 @@ fn format_1_opens() {
 #[test]
 fn broken_models_name_themselves_and_the_cause() {
     let folder = tempdir().unwrap();
-    let changes: [(fn(&mut ModelFile), &str); 7] = [
+    type Change = fn(&mut ModelFile);
+    let changes: [(Change, &str); 7] = [
         (|file| file.description.version = 2, "model format 2"),
         (|file| file.description.recipe.shape[0] = 100_000, "each side must be"),
         (|file| file.description.training.source = Source::Simulated, "may not name a diagnosis such as AD"),

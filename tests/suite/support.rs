@@ -68,6 +68,14 @@ pub fn save(folder: &Path, name: &str, volume: &Volume) -> PathBuf {
     path
 }
 
+/// Clears the qform and sform codes of a `.nii` file.
+pub fn without_orientation(path: PathBuf) -> PathBuf {
+    let mut bytes = std::fs::read(&path).unwrap();
+    bytes[252..256].fill(0);
+    std::fs::write(&path, bytes).unwrap();
+    path
+}
+
 pub fn save_model(folder: &Path, name: &str, model: &ModelFile) -> PathBuf {
     let path = folder.join(format!("{name}.safetensors"));
     model.write(&path, false).unwrap();

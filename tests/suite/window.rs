@@ -8,14 +8,12 @@ use eframe::egui::{self, Event, Key, Modifiers, PointerButton, Pos2, vec2};
 use egui_kittest::kittest::Queryable;
 use egui_kittest::{Harness, HarnessBuilder};
 use sulcus::app::{Frame, Plane, Scene};
-use sulcus::formats::{Orientation, write_scan};
 use sulcus::gui::Window;
-use sulcus::pipeline::Choices;
 use sulcus::volume::AxisOrder;
 use tempfile::tempdir;
 
 use crate::dicom::{AS_T2, write_series};
-use crate::support::{aged_model, block, head, save, save_model, wait_until};
+use crate::support::{aged_model, block, head, save, save_model, wait_until, without_orientation};
 
 pub type Screen = Harness<'static, Window>;
 
@@ -33,10 +31,7 @@ impl egui::DroppedFile for Dropped {
 }
 
 pub fn open_window(builder: HarnessBuilder<Window>) -> Screen {
-    builder
-        .with_size([1280.0, 800.0])
-        .with_step_dt(0.02)
-        .build_eframe(|creation| Window::new(creation, Choices::default()))
+    builder.with_size([1280.0, 800.0]).with_step_dt(0.02).build_eframe(|creation| Window::new(creation, false))
 }
 
 /// Runs frames until no job is left.
@@ -120,9 +115,7 @@ fn the_mouse_and_keys_act_on_the_pane_under_the_pointer() {
 #[test]
 fn a_scan_with_no_orientation_is_scored_once_the_user_gives_one_and_an_age() {
     let (folder, mut screen) = (tempdir().unwrap(), open_window(Harness::builder()));
-    let path = save(folder.path(), "head.nii", &head());
-    let scan = sulcus::formats::Scan { orientation: Orientation::Unknown, ..crate::formats::open(&path).unwrap() };
-    write_scan(&path, &scan).unwrap();
+    let path = without_orientation(save(folder.path(), "head.nii", &head()));
     drop_files(&mut screen, &[path, save_model(folder.path(), "m", &aged_model())]);
     screen.get_by_label_contains("The orientation is unknown");
 

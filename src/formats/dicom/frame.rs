@@ -10,6 +10,7 @@ use super::attributes::Attributes;
 use super::kind::Kind;
 use super::store::Store;
 use crate::base::Result;
+use crate::fail;
 use crate::formats::Study;
 use crate::volume::{Point, Vector};
 
@@ -52,13 +53,13 @@ pub struct Frame {
 
 /// The slices in one file; none if it is not DICOM, or is a report, a screenshot or an index.
 pub fn read_frames(store: &Store, file: usize) -> Result<Vec<Frame>> {
-    Ok(store.header(file, |data| frames_in(data, file))?.unwrap_or_default())
+    store.header(file, |data| frames_in(data, file))?.unwrap_or(Ok(Vec::new()))
 }
 
-fn frames_in(data: &InMemDicomObject, file: usize) -> Vec<Frame> {
+fn frames_in(data: &InMemDicomObject, file: usize) -> Result<Vec<Frame>> {
     let first = Attributes::of_frame(data, 0);
     if first.count(tags::SAMPLES_PER_PIXEL).is_some_and(|samples| samples != 1) {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let facts = Arc::new(FileFacts {
         index: file,
@@ -69,7 +70,14 @@ fn frames_in(data: &InMemDicomObject, file: usize) -> Vec<Frame> {
     });
     let described = data.get(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE).and_then(|groups| groups.items());
     let count = described.map_or(1, <[_]>::len);
-    (0..count).filter_map(|index| frame(&Attributes::of_frame(data, index), &facts, index)).collect()
+    let frames: Vec<Frame> =
+        (0..count).filter_map(|index| frame(&Attributes::of_frame(data, index), &facts, index)).collect();
+    match first.count(tags::NUMBER_OF_FRAMES) {
+        Some(stored) if stored > frames.len() && !frames.is_empty() => {
+            fail!("only {} of its {stored} frames have a position", frames.len())
+        }
+        _ => Ok(frames),
+    }
 }
 
 fn frame(attributes: &Attributes, file: &Arc<FileFacts>, index_in_file: usize) -> Option<Frame> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -13,11 +13,11 @@ use dicom_object::{InMemDicomObject, OpenFileOptions};
 use dicom_transfer_syntax_registry::entries::IMPLICIT_VR_LITTLE_ENDIAN;
 use zip::ZipArchive;
 
-use crate::base::{Error, InFile, Result};
+use crate::base::{Error, InFile, Result, folder_of};
 use crate::fail;
 
 pub const MAX_FILES: usize = 20_000;
-/// A zip entry is unpacked into memory. The largest scan within the limits is smaller than this.
+/// No more of a zip entry is unpacked. The largest scan within the limits is smaller than this.
 const MAX_ENTRY_BYTES: u64 = 1 << 32;
 const MOST_KEPT_BYTES: usize = 64 << 20;
 const PREAMBLE: usize = 128;
@@ -130,9 +130,10 @@ impl Store {
         let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         let has_room = kept().1 < MOST_KEPT_BYTES;
         // Damage among the pixels is reported only if this file's series is opened.
-        let Some(Some(mut object)) = has_room.then(|| self.object(file, true).ok()).flatten() else {
+        let Some(whole) = has_room.then(|| self.object(file, true).ok()).flatten() else {
             return Ok(self.object(file, false)?.map(|object| read(&object.data)));
         };
+        let Some(mut object) = whole else { return Ok(None) };
         let found = read(&object.data);
         object
             .data
@@ -159,21 +160,16 @@ impl Store {
                 return parse(BufReader::with_capacity(1 << 14, File::open(self.name(file))?), with_pixels);
             };
             let mut archive = archive.lock().unwrap_or_else(PoisonError::into_inner);
-            let entry = archive.by_index(file).map_err(with_causes)?.take(MAX_ENTRY_BYTES);
-            if !with_pixels {
-                return parse(BufReader::new(entry), false);
+            let mut entry = BufReader::new(archive.by_index(file).map_err(with_causes)?.take(MAX_ENTRY_BYTES));
+            let object = parse(&mut entry, with_pixels)?;
+            if with_pixels && object.is_some() {
+                // Reading to the end is what checks the entry's checksum.
+                std::io::copy(&mut entry, &mut std::io::sink()).map_err(with_causes)?;
             }
-            // Reading to the end is what checks the entry's checksum.
-            let (mut entry, mut bytes) = (entry, Vec::new());
-            entry.read_to_end(&mut bytes).map_err(with_causes)?;
-            parse(Cursor::new(bytes), true)
+            Ok(object)
         };
         attempt().in_file(self.name(file))
     }
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn parse(mut reader: impl BufRead, with_pixels: bool) -> Result<Option<Object>> {

@@ -75,6 +75,9 @@ impl Architecture {
             Self::Resattnet { width, .. } if !(2..=256).contains(&width) => {
                 fail!("a ResAttNet's width is from 2 to 256, not {width}")
             }
+            Self::Resattnet { ref attends, .. } if attends.iter().any(|stage| !(1..=4).contains(stage)) => {
+                fail!("a ResAttNet has stages 1 to 4, so {attends:?} cannot attend")
+            }
             Self::Resattnet { depth: 18, width, ref attends } => Ok(resattnet::layers([2; 4], width, attends, outputs)),
             Self::Resattnet { depth: 34, width, ref attends } => {
                 Ok(resattnet::layers([3, 4, 6, 3], width, attends, outputs))

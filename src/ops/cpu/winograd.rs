@@ -130,7 +130,7 @@ impl<'a> Tiles<'a> {
         let Geometry { inputs, outputs, .. } = *self.geometry;
         let most = match points * inputs * outputs {
             ..1_500_000 => 2 * TILE_ROWS,
-            ..6_000_000 => 8 * TILE_ROWS,
+            1_500_000..6_000_000 => 8 * TILE_ROWS,
             _ => 48 * TILE_ROWS,
         };
         self.count().div_ceil(self.count().div_ceil(most)).next_multiple_of(TILE_ROWS)
