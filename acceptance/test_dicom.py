@@ -20,6 +20,7 @@ RECOMPRESSORS = {
     "dcmtk big-endian": "dcmconv +tb",
     "dcmtk deflated": "dcmconv +td",
     "dcmtk no preamble": "dcmconv +ti -F",
+    "dcmtk no preamble, explicit": "dcmconv +te -F",
     "GDCM RLE": "gdcmconv --rle",
     "GDCM JPEG lossless": "gdcmconv --jpeg",
     "GDCM JPEG 2000": "gdcmconv --j2k",

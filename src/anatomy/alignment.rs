@@ -4,7 +4,7 @@ use super::affine::{self, Freedom};
 use super::bias::Bias;
 use super::levels::Levels;
 use super::template::{self, BOX, CENTRE, SPACINGS};
-use super::{Measures, brain, fitness, labels, search, warp};
+use super::{Measures, Unfit, brain, fitness, labels, search, warp};
 use crate::base::{Progress, Result};
 use crate::volume::{Affine, AxisOrder, Field, Grid, Mapping, Volume, quantiles, rigid_part};
 
@@ -38,12 +38,15 @@ fn is_stripped(scan: &Volume, world_from_template: Affine) -> bool {
 
 /// The head's pose, or what the scan shows instead.
 fn locate(scan: &[Volume; 3], progress: &Progress) -> Result<Affine> {
-    let (fit, pose) = search::find_head(scan, template::with_skull(), progress)?;
+    let (fit, pose) = search::find_head(scan, template::with_skull(), None, progress)?;
     // A middling fit may be a very atrophied brain. It is refused only if another explanation fits better.
     if fit < fitness::DOUBTLESS_FIT {
         let turned = search::likeness_turned_over(scan, template::with_skull(), pose, progress)?;
-        let inverted = search::find_head(scan, template::inverted(), progress)?.0;
+        let inverted = search::find_head(scan, template::inverted(), Some(pose), progress)?.0;
         fitness::better_explanation(fit, turned, inverted).map_or(Ok(()), Err)?;
+    }
+    if search::degrees_turned(&pose) > fitness::MOST_TILT_DEGREES {
+        return Err(Unfit::TurnedOver.into());
     }
     Ok(pose)
 }

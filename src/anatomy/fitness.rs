@@ -125,7 +125,7 @@ pub fn check_header(scan: &Scan, prepared: bool) -> Vec<Unfit> {
     }));
     if !prepared {
         let spacing = scan.grid.spacing();
-        let thickest = spacing.into_iter().fold(0.0, f64::max);
+        let thickest = spacing.into_iter().chain(scan.slice_thickness).fold(0.0, f64::max);
         reasons.extend((thickest > THICKEST_SLICE_MM + 0.005).then_some(Unfit::ThickSlices { mm: thickest }));
         let extents = [0, 1, 2].map(|axis| spacing[axis] * scan.grid.shape[axis] as f64);
         let odd = extents.into_iter().find(|mm| !FIELD_OF_VIEW_MM.contains(mm));
@@ -136,6 +136,8 @@ pub fn check_header(scan: &Scan, prepared: bool) -> Vec<Unfit> {
     reasons
 }
 
+/// Past this, the header's axes are likelier wrong than the head is tilted, and then so may its sides be.
+pub(super) const MOST_TILT_DEGREES: f64 = 75.0;
 /// A head that is this like the template at first sight needs no second look.
 pub(super) const DOUBTLESS_FIT: f32 = 0.62;
 
@@ -153,7 +155,7 @@ impl Measures {
             (roughly_placed, Unfit::FailedRegistration),
             (self.out_of_view < 0.01, Unfit::OutOfView { share: self.out_of_view }),
             (self.white_over_grey > 1.15 && self.fluid_over_white < 0.8, Unfit::NotT1),
-            (self.warp_fit > 0.6 && self.drift_mm < 6.0 && self.least_volume_change > 0.0, Unfit::FailedRegistration),
+            (self.warp_fit > 0.55 && self.drift_mm < 6.0 && self.least_volume_change > 0.0, Unfit::FailedRegistration),
         ];
         checks.into_iter().find(|(passed, _)| !passed).map(|(_, reason)| reason)
     }

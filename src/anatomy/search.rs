@@ -150,9 +150,15 @@ fn best_from(scan: &[Volume; 3], targets: &Targets, starts: Vec<Affine>, progres
 }
 
 /// The pose of the head in a scan given at each of [`SPACINGS`], and how like the template it is there.
-pub fn find_head(scan: &[Volume; 3], targets: &Targets, progress: &Progress) -> Result<(f32, Affine)> {
+/// A `hint` is tried besides what the search finds.
+pub fn find_head(
+    scan: &[Volume; 3],
+    targets: &Targets,
+    hint: Option<Affine>,
+    progress: &Progress,
+) -> Result<(f32, Affine)> {
     let rough = rough_poses(&scan[0], &targets.brain[0], progress).into_iter().map(|(_, pose)| pose);
-    best_from(scan, targets, distinct(rough, 16, 30.0), progress)
+    best_from(scan, targets, distinct(hint.into_iter().chain(rough), 16, 30.0), progress)
 }
 
 /// How like the template the head is if it lies a quarter or a half turn from `pose`, as it does when the header
@@ -168,6 +174,10 @@ pub fn likeness_turned_over(scan: &[Volume; 3], targets: &Targets, pose: Affine,
     let starts = turns.filter(|turn| turn.determinant() > 0.0).flat_map(|turn| [start(turn), start(found * turn)]);
     let (likeness, turned) = best_from(scan, targets, starts.collect(), progress)?;
     // A start may have found its way back to the same pose.
-    let cosine = ((linear_part(&rigid_part(&turned, &CENTRE)) * found.transpose()).trace() - 1.0) / 2.0;
-    Ok(if cosine < 0.7 { likeness } else { 0.0 })
+    Ok(if degrees_turned(&(pose.inverse() * turned)) > 45.0 { likeness } else { 0.0 })
+}
+
+/// The angle of a pose's rotation.
+pub fn degrees_turned(pose: &Affine) -> f64 {
+    ((linear_part(&rigid_part(pose, &CENTRE)).trace() - 1.0) / 2.0).clamp(-1.0, 1.0).acos().to_degrees()
 }

@@ -56,9 +56,9 @@ impl App {
                 }
             }
             Command::ChooseSeries(index) => {
-                if let Some((picker, opener)) = self.picker.take().map(|picker| (picker, self.opener)) {
-                    self.reading =
-                        Some(self.jobs.start("Reading", move |progress| opener.open_series(&picker, index, progress)));
+                if let Some(picker) = self.picker.take() {
+                    self.chosen_from = Some(Arc::clone(&picker));
+                    self.reading = Some(self.jobs.start("Reading", move |progress| picker.open(index, progress)));
                 }
             }
             Command::ShowSeries => self.picker = self.session.as_ref().and_then(|session| session.picker.clone()),
@@ -91,7 +91,7 @@ impl App {
         let (mut choices, source, opener) = (session.case.choices, Arc::clone(&session.as_read), self.opener);
         let (picker, age) = (session.picker.clone(), session.age);
         change(&mut choices);
-        self.reading = Some(self.jobs.start("Reading", move |_| {
+        self.reopening = Some(self.jobs.start("Reading", move |_| {
             let mut session = opener.session(source, choices)?;
             (session.picker, session.age) = (picker, age);
             Ok(Opened::Scan(session))

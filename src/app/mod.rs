@@ -51,6 +51,10 @@ pub struct App {
     choices: HashMap<PathBuf, Choices>,
     sorting: Vec<Job<(Sorted, Option<Choices>)>>,
     reading: Option<Job<Opened>>,
+    /// The open scan being opened again with other choices. A new scan goes before it.
+    reopening: Option<Job<Opened>>,
+    /// The list that the series being read was chosen from, to go back to if it cannot be.
+    chosen_from: Option<Arc<Picker>>,
     loading: Option<Job<(PathBuf, Arc<Model>)>>,
 }
 
@@ -73,6 +77,8 @@ impl App {
             choices: HashMap::new(),
             sorting: Vec::new(),
             reading: None,
+            reopening: None,
+            chosen_from: None,
             loading: None,
         }
     }
@@ -93,7 +99,11 @@ impl App {
             });
         }
         if let Some(opened) = self.reading.as_mut().and_then(Job::take) {
-            self.reading = None;
+            (self.reading, self.picker) = (None, self.chosen_from.take());
+            self.settle(opened, Self::take_opened);
+        }
+        if let Some(opened) = self.reopening.as_mut().and_then(Job::take) {
+            self.reopening = None;
             self.settle(opened, Self::take_opened);
         }
         if let Some(session) = &mut self.session {
@@ -103,7 +113,8 @@ impl App {
 
     /// What is being done and how far along it is, if anything is.
     pub fn activity(&self) -> Option<(&'static str, f32)> {
-        let reading = self.reading.as_ref().map(Job::stage).or(self.sorting.first().map(Job::stage));
+        let reading =
+            self.reading.as_ref().or(self.reopening.as_ref()).map(Job::stage).or(self.sorting.first().map(Job::stage));
         reading.or_else(|| self.session.as_ref()?.activity()).or(self.loading.as_ref().map(Job::stage))
     }
 
@@ -142,7 +153,7 @@ impl App {
             Opened::Scan(session) => {
                 self.list(&session.case.scan.path);
                 self.view.start_on(&session);
-                (self.session, self.picker) = (Some(*session), None);
+                (self.session, self.picker, self.reopening) = (Some(*session), None, None);
             }
         }
     }
@@ -162,7 +173,7 @@ impl App {
     fn read(&mut self, path: &Path) {
         let choices = self.choices.get(path).copied().unwrap_or(self.opener.choices);
         let (path, opener) = (path.to_owned(), Opener { choices, ..self.opener });
-        self.picker = None;
+        (self.picker, self.chosen_from) = (None, None);
         self.reading = Some(self.jobs.start("Reading", move |progress| opener.open(&path, progress)));
     }
 

@@ -44,6 +44,16 @@ pub struct Picker {
     pub series: Vec<Series>,
     /// For the first series. `None` where the pixels cannot be decoded.
     pub thumbnails: Vec<Option<Thumbnail>>,
+    opener: Opener,
+}
+
+impl Picker {
+    pub(super) fn open(self: &Arc<Self>, index: usize, progress: &Progress) -> Result<Opened> {
+        let Some(series) = self.series.get(index) else { fail!("there are only {} series", self.series.len()) };
+        let mut session = self.opener.session(Arc::new(series.read(progress)?), self.opener.choices)?;
+        session.picker = Some(Arc::clone(self));
+        Ok(Opened::Scan(session))
+    }
 }
 
 pub enum Opened {
@@ -66,20 +76,14 @@ impl Opener {
             Source::Series(series) => {
                 let preview = |series: &Series| progress.check().and_then(|()| series.thumbnail()).ok();
                 let thumbnails = series.par_iter().take(MOST_THUMBNAILS).map(preview).collect();
-                let picker = Arc::new(Picker { series, thumbnails });
-                return self.choices.series.map_or(Ok(Opened::Series(Arc::clone(&picker))), |index| {
-                    self.open_series(&picker, index, progress)
-                });
+                let picker = Arc::new(Picker { series, thumbnails, opener: *self });
+                return self
+                    .choices
+                    .series
+                    .map_or(Ok(Opened::Series(Arc::clone(&picker))), |index| picker.open(index, progress));
             }
         };
         self.session(Arc::new(scan), self.choices).map(Opened::Scan)
-    }
-
-    pub fn open_series(&self, picker: &Arc<Picker>, index: usize, progress: &Progress) -> Result<Opened> {
-        let Some(series) = picker.series.get(index) else { fail!("there are only {} series", picker.series.len()) };
-        let mut session = self.session(Arc::new(series.read(progress)?), self.choices)?;
-        session.picker = Some(Arc::clone(picker));
-        Ok(Opened::Scan(session))
     }
 
     pub fn session(&self, as_read: Arc<Scan>, choices: Choices) -> Result<Box<Session>> {

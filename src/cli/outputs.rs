@@ -27,8 +27,11 @@ pub fn check_writable(folder: &Path) -> Result<()> {
 
 /// For each scan, `folder/STEM_ending` for each ending. Later scans with one stem get `STEM-2`, `STEM-3` and so on.
 pub fn plan<const N: usize>(scans: &[PathBuf], folder: &Path, endings: [&str; N]) -> Result<Vec<[PathBuf; N]>> {
+    /// With its ending, a name must fit the 255 bytes of a file system.
+    const LONGEST_STEM: usize = 230;
     check_writable(folder)?;
-    let stems: Vec<String> = scans.iter().map(|path| stem(path)).collect();
+    let stems: Vec<String> =
+        scans.iter().map(|path| stem(path)).map(|stem| stem[..stem.floor_char_boundary(LONGEST_STEM)].into()).collect();
     // Compared in lower case, as macOS and Windows do.
     let mut reserved: HashSet<String> = stems.iter().map(|stem| stem.to_lowercase()).collect();
     let mut counts = std::collections::HashMap::new();

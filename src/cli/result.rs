@@ -93,10 +93,10 @@ const TRAILING_COLUMNS: [&str; 6] = ["age", "reasons", "warnings", "model", "tra
 pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
     let scoring = &command.scoring;
     outputs::keep_inputs(&command.csv, scoring.scans.paths.iter().chain([&scoring.model]))?;
-    if let Some(path) = command.csv.as_ref().filter(|path| crate::formats::is_scan_name(path)) {
+    if let Some(path) = command.csv.as_ref().filter(|path| path.is_dir() || crate::formats::is_scan_name(path)) {
+        let path = path.display();
         return Err(Error::Usage(format!(
-            "{} is named like a scan; --csv takes the name of the table to write",
-            path.display()
+            "{path} is a folder or is named like a scan; --csv takes the table to write"
         )));
     }
     command.csv.iter().try_for_each(|path| outputs::check_writable(folder_of(path)))?;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use flate2::{Compress, Compression, Crc, FlushCompress};
 use rayon::prelude::*;
 
@@ -19,7 +19,24 @@ const START: u64 = 540;
 
 enum Stream<R> {
     Plain(BufReader<R>),
-    Gzip(Box<MultiGzDecoder<BufReader<R>>>),
+    Gzip(Box<Members<R>>),
+}
+
+/// The members of a gzip file, one after another. Unlike `MultiGzDecoder` it stops at padding, as `gzip` does.
+struct Members<R>(Option<GzDecoder<BufReader<R>>>);
+
+impl<R: Read> Read for Members<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(out)?;
+            if count > 0 || out.is_empty() {
+                return Ok(count);
+            }
+            let more = member.get_mut().fill_buf()?.first().is_some_and(|&byte| byte != 0);
+            self.0 = self.0.take().filter(|_| more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
 }
 
 pub struct Input<R> {
@@ -43,7 +60,7 @@ impl<R: Read> Input<R> {
         let (stream, capacity) = match source.fill_buf()? {
             [] => fail!("the file is empty"),
             bytes if bytes.starts_with(&MAGIC) => {
-                (Stream::Gzip(Box::new(MultiGzDecoder::new(source))), length.saturating_mul(BEST_RATIO))
+                (Stream::Gzip(Box::new(Members(Some(GzDecoder::new(source))))), length.saturating_mul(BEST_RATIO))
             }
             _ => (Stream::Plain(source), length),
         };

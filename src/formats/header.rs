@@ -100,8 +100,7 @@ impl Header {
             (Some(only), None) | (None, Some(only)) => return (only, Orientation::Known),
             (None, None) => {
                 warnings.push(format!("The header has no orientation, {SIDES_UNKNOWN}"));
-                let middle = Vector::from(shape.map(|n| (n - 1) as f64 / 2.0));
-                return (conventional_affine(size * to_mm, middle), Orientation::Unknown);
+                return (conventional_grid(shape, size * to_mm).world_from_voxel, Orientation::Unknown);
             }
         };
         if linear_part(&used).determinant() * linear_part(&other).determinant() < 0.0 {
@@ -136,4 +135,9 @@ impl Header {
 pub fn conventional_affine(size: Vector, origin: Vector) -> Affine {
     let linear = Matrix3::from_diagonal(&Vector::new(-size.x, size.y, size.z));
     affine_from_parts(linear, -(linear * origin))
+}
+
+/// The same with the origin in the middle.
+pub fn conventional_grid(shape: [usize; 3], size: Vector) -> Grid {
+    Grid { shape, world_from_voxel: conventional_affine(size, shape.map(|n| (n - 1) as f64 / 2.0).into()) }
 }

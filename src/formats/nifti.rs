@@ -10,12 +10,15 @@ use nifti::NiftiHeader;
 
 use super::gzip::Input;
 use super::header::{Fields, Header};
+use super::scan::SIDES_UNKNOWN;
 use super::{Orientation, SampleType, Samples, Scan, analyze, checked_shape, names};
 use crate::base::{Error, InFile, Progress, Result};
 use crate::fail;
 
 pub const NIFTI1_SIZE: usize = 348;
 const NIFTI2_SIZE: usize = 540;
+/// The description of a file that Sulcus converted from one with a position but no orientation.
+pub const SIDES_UNKNOWN_MARK: &[u8] = b"Left and right are unknown\0";
 
 /// The header's size, which is its first field, and whether it is big-endian.
 fn layout(start: &[u8]) -> Option<(usize, bool)> {
@@ -71,6 +74,10 @@ pub fn read(path: &Path, start: &[u8], input: Input<impl Read>, progress: &Progr
 
     let sides = [0, 1, 2].map(|axis| shape.get(axis).copied().unwrap_or(1));
     let (affine, orientation) = match &analyze {
+        None if fields.bytes[148..].starts_with(SIDES_UNKNOWN_MARK) => {
+            warnings.push(format!("The file was converted from one with no orientation, {SIDES_UNKNOWN}"));
+            (header.geometry(sides, &mut warnings).0, Orientation::Unknown)
+        }
         None => header.geometry(sides, &mut warnings),
         Some(parsed) => {
             analyze::adopt_spm_scaling(&mut header, parsed);

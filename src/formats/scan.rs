@@ -50,6 +50,8 @@ pub struct Scan {
     pub orientation: Orientation,
     /// Seconds from one volume of a series to the next.
     pub time_step: Option<f64>,
+    /// In millimetres, where the format records it apart from the voxel size.
+    pub slice_thickness: Option<f64>,
     pub study: Option<Study>,
     pub defects: Vec<Defect>,
     /// Each repair made while reading, in plain words.
@@ -68,6 +70,7 @@ impl Scan {
             statistics,
             orientation: Orientation::Known,
             time_step: None,
+            slice_thickness: None,
             study: None,
             defects: Vec::new(),
             warnings: Vec::new(),

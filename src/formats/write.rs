@@ -4,7 +4,8 @@ use std::path::Path;
 
 use nalgebra::{Matrix3, Rotation3, UnitQuaternion};
 
-use super::nifti::NIFTI1_SIZE;
+use super::header::conventional_grid;
+use super::nifti::{NIFTI1_SIZE, SIDES_UNKNOWN_MARK};
 use super::{Orientation, Sample, SampleType, Scan, gzip, names};
 use crate::base::{InFile, Result, write_atomically};
 use crate::fail;
@@ -34,6 +35,10 @@ pub fn write_scan(path: &Path, scan: &Scan) -> Result<()> {
     }
     if scan.orientation != Orientation::Unknown {
         header.set_affine(&scan.grid, Space::Scanner);
+    } else if !scan.grid.matches(&conventional_grid(scan.grid.shape, scan.grid.spacing().into()), 1e-3) {
+        // Analyze can have a position but no sides. NIfTI has no field for that, so the description says it.
+        header.set_affine(&scan.grid, Space::Scanner);
+        header.put(148, SIDES_UNKNOWN_MARK);
     }
     if let Orientation::Conflicting(qform) = &scan.orientation {
         header.set_qform(qform, Space::Scanner);

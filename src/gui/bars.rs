@@ -130,7 +130,7 @@ pub fn errors(context: &egui::Context, errors: &[String], commands: &mut Vec<Com
     }
     let area = Area::new(Id::unique("errors"))
         .anchor(Align2::CENTER_BOTTOM, vec2(0.0, -theme::STATUS_HEIGHT - 16.0))
-        .order(egui::Order::Foreground);
+        .order(egui::Order::Tooltip);
     area.show(context, |ui| {
         theme::card(theme::DANGER_FILL).inner_margin(14).stroke((1.0, theme::DANGER)).show(ui, |ui| {
             ui.set_width(560.0);

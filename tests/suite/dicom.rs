@@ -88,6 +88,18 @@ fn slices_are_placed_by_their_positions() {
 }
 
 #[test]
+fn overlapping_slices_count_by_their_thickness_and_no_contrast_is_none() {
+    let folder = tempdir().unwrap();
+    write_series(
+        folder.path(),
+        "a",
+        &[(tags::SLICE_THICKNESS, VR::DS, "5"), (tags::CONTRAST_BOLUS_AGENT, VR::LO, "No contrast")],
+    );
+    assert_eq!(reasons(folder.path()), "");
+    assert!(check_header(&open(folder.path()).unwrap(), false)[0].to_string().contains("5.00 mm thick"));
+}
+
+#[test]
 fn each_slice_keeps_its_own_scale() {
     let folder = tempdir().unwrap();
     write_series(folder.path(), "a", &[]);

@@ -149,7 +149,7 @@ fn doubt_about_left_and_right_survives_conversion_until_the_user_settles_it() {
 #[test]
 fn files_are_known_by_content_not_name() {
     let (folder, plain) = (tempdir().unwrap(), nifti(false).bytes);
-    let members = [gzip(&plain[..100]), gzip(&plain[100..])].concat();
+    let members = [gzip(&plain[..100]), gzip(&plain[100..]), vec![0; 512]].concat();
     let files = [
         ("A.NII.GZ", gzip(&plain), "A"),
         ("b.nii", gzip(&plain), "b"),
@@ -189,7 +189,11 @@ fn pairs_open_by_either_half() {
             .put(24, &matrix)
             .bytes,
     );
-    assert_eq!(open(&folder.path().join("old.img")).unwrap().grid.position([0; 3]), Point::new(12.0, 23.0, 34.0));
+    let placed = open(&folder.path().join("old.img")).unwrap();
+    assert_eq!(placed.grid.position([0; 3]), Point::new(12.0, 23.0, 34.0));
+    write_scan(&folder.path().join("new.nii"), &placed).unwrap();
+    let converted = open(&folder.path().join("new.nii")).unwrap();
+    assert_eq!((converted.grid, converted.orientation), (placed.grid, Orientation::Unknown));
 }
 
 #[test]

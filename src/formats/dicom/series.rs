@@ -71,9 +71,14 @@ impl Series {
         self.first().key.study == other.first().key.study
     }
 
+    /// Slices may overlap, and so be thicker than the step between them.
+    fn thickness(&self) -> f64 {
+        self.grid().spacing()[2].max(self.first().thickness)
+    }
+
     fn is_thin_t1(&self) -> bool {
         let (slices, spacing) = (self.grid().shape[2] as f64, self.grid().spacing()[2]);
-        self.first().file.kind.t1_weighted && spacing <= 2.5 && slices * spacing >= 100.0
+        self.first().file.kind.t1_weighted && self.thickness() <= 2.5 && slices * spacing >= 100.0
     }
 
     /// Whether the header describes what the networks want: an original 3D T1 without contrast.
@@ -98,7 +103,7 @@ impl Series {
     /// Its size, and what speaks against scoring it.
     pub fn summary(&self) -> String {
         let ([columns, rows, slices], kind) = (self.grid().shape, &self.first().file.kind);
-        let size = format!("{columns} × {rows}, {slices} slices of {:.1} mm", self.grid().spacing()[2]);
+        let size = format!("{columns} × {rows}, {slices} slices of {:.1} mm", self.thickness());
         let notes = [
             (!kind.t1_weighted, "not T1"),
             (self.contrast().is_some(), "with contrast"),
@@ -178,6 +183,7 @@ impl Series {
         let shape = placed.shape.into_iter().chain((*volumes > 1).then_some(*volumes)).collect();
         let mut scan = Scan::new(&self.path, shape, placed.world_from_voxel, samples);
         scan.study = Some(Study { series: self.title(), ..self.study().clone() });
+        scan.slice_thickness = Some(self.thickness());
         scan.warnings.extend(warnings.iter().cloned());
         if !faults.is_empty() {
             let more =

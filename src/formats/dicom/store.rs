@@ -10,7 +10,7 @@ use dicom_core::value::Value;
 use dicom_dictionary_std::{tags, uids};
 use dicom_object::file::ReadPreamble;
 use dicom_object::{InMemDicomObject, OpenFileOptions};
-use dicom_transfer_syntax_registry::entries::IMPLICIT_VR_LITTLE_ENDIAN;
+use dicom_transfer_syntax_registry::entries::{EXPLICIT_VR_LITTLE_ENDIAN, IMPLICIT_VR_LITTLE_ENDIAN};
 use zip::ZipArchive;
 
 use crate::base::{Error, InFile, Result, folder_of};
@@ -24,15 +24,23 @@ const PREAMBLE: usize = 128;
 /// A DICOMDIR names this class just after its preamble.
 const INDEX_CLASS: &[u8] = uids::MEDIA_STORAGE_DIRECTORY_STORAGE.as_bytes();
 
-/// How a DICOM file starts: the offset of its signature, or no signature as old archives wrote them.
+/// How a DICOM file starts. Old archives wrote no preamble, and often no signature or file header either.
 enum Start {
-    SignedAt(usize),
-    Bare,
+    /// The file header is at this offset.
+    Header(usize),
+    Bare {
+        explicit: bool,
+    },
 }
 
 fn start_of(bytes: &[u8]) -> Option<Start> {
     let signed = [PREAMBLE, 0].into_iter().find(|&offset| bytes.get(offset..offset + 4) == Some(b"DICM"));
-    signed.map(Start::SignedAt).or_else(|| matches!(bytes, [8, 0, 0..=0x16, 0, _, 0, 0, 0, ..]).then_some(Start::Bare))
+    signed.map(|offset| Start::Header(offset + 4)).or(match bytes {
+        [2, 0, 0, 0, b'U', b'L', ..] => Some(Start::Header(0)),
+        [8, 0, 0..=0x16, 0, _, 0, 0, 0, ..] => Some(Start::Bare { explicit: false }),
+        [8, 0, 0..=0x16, 0, b'A'..=b'Z', b'A'..=b'Z', ..] => Some(Start::Bare { explicit: true }),
+        _ => None,
+    })
 }
 
 fn first_bytes(path: &Path) -> Result<Vec<u8>> {
@@ -177,15 +185,15 @@ fn parse(mut reader: impl BufRead, with_pixels: bool) -> Result<Option<Object>> 
     reader.by_ref().take(PREAMBLE as u64 + 4).read_to_end(&mut start)?;
     Ok(match start_of(&start) {
         None => None,
-        Some(Start::Bare) => {
-            let syntax = IMPLICIT_VR_LITTLE_ENDIAN.erased();
+        Some(Start::Bare { explicit }) => {
+            let syntax = if explicit { EXPLICIT_VR_LITTLE_ENDIAN } else { IMPLICIT_VR_LITTLE_ENDIAN }.erased();
             let data = InMemDicomObject::read_dataset_with_ts(start.chain(reader), &syntax).map_err(with_causes)?;
-            Some(Object { data, transfer_syntax: uids::IMPLICIT_VR_LITTLE_ENDIAN.into() })
+            Some(Object { data, transfer_syntax: syntax.uid().into() })
         }
-        Some(Start::SignedAt(offset)) => {
+        Some(Start::Header(offset)) => {
             let options = OpenFileOptions::new().read_preamble(ReadPreamble::Never);
             let options = if with_pixels { options } else { options.read_until(tags::PIXEL_DATA) };
-            let file = options.from_reader(start[offset..].chain(reader)).map_err(with_causes)?;
+            let file = options.from_reader(b"DICM".chain(&start[offset..]).chain(reader)).map_err(with_causes)?;
             let transfer_syntax = file.meta().transfer_syntax().to_owned();
             Some(Object { data: file.into_inner(), transfer_syntax })
         }
