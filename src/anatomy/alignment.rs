@@ -59,7 +59,7 @@ pub fn align(volume: &Volume, progress: &Progress) -> Result<Alignment> {
     let levels = Levels::of(&small);
     let raw = pyramid(small.map(|value| levels.apply(value)));
     let mut pose = locate(&raw, progress)?;
-    let targets = &if is_stripped(&raw[2], pose) { template::stripped() } else { template::with_skull() }.brain;
+    let targets = &if is_stripped(&raw[2], pose) { template::without_rim() } else { template::with_skull() }.brain;
 
     progress.report("Correcting the bias field", 0.25)?;
     let mut field = Field::identity(*targets[1].grid());

@@ -92,7 +92,7 @@ pub(super) struct Targets {
 }
 
 impl Targets {
-    fn new(image: &Volume) -> Self {
+    fn new(image: &Volume, rim: (f32, f32)) -> Self {
         let Coarse { depth, nearness, .. } = coarse();
         // A voxel's weight rises from 0 to 1 as `near` goes from `from` to `to`.
         let target = |spacing: f64, margin: f64, near: &Volume, (from, to): (f32, f32)| {
@@ -104,18 +104,23 @@ impl Targets {
             Target { image: on_grid(image.shrunk(spacing)), weight }
         };
         Self {
-            brain: SPACINGS.map(|spacing| target(spacing, 0.0, depth, (0.05, 0.22))),
+            brain: SPACINGS.map(|spacing| target(spacing, 0.0, depth, rim)),
             head: target(SPACINGS[0], 20.0, nearness, (0.002, 0.004)),
         }
     }
 }
 
+/// The depths over which the brain's weight fades in: from 5 to 2 mm outside it.
+const WIDE_RIM: (f32, f32) = (0.05, 0.22);
+
 pub(super) fn with_skull() -> &'static Targets {
-    made_once!(Targets, Targets::new(&coarse().head))
+    made_once!(Targets, Targets::new(&coarse().head, WIDE_RIM))
 }
 
-pub(super) fn stripped() -> &'static Targets {
-    made_once!(Targets, Targets::new(&coarse().head.zip(&coarse().mask, |value, inside| value * inside)))
+/// For a scan whose skull has been removed. Wherever the cut was made, it would pass for the brain's surface,
+/// so next to nothing outside the brain counts.
+pub(super) fn without_rim() -> &'static Targets {
+    made_once!(Targets, Targets::new(&coarse().head, (0.3, 0.55)))
 }
 
 /// The brain as a T2-weighted scan shows it: fluid bright and white matter dark. It serves only to tell
@@ -123,7 +128,7 @@ pub(super) fn stripped() -> &'static Targets {
 pub(super) fn inverted() -> &'static Targets {
     made_once!(
         Targets,
-        Targets::new(&coarse().head.zip(&coarse().mask, |value, inside| inside * (1.5 - value).max(0.3)))
+        Targets::new(&coarse().head.zip(&coarse().mask, |value, inside| inside * (1.5 - value).max(0.3)), WIDE_RIM)
     )
 }
 
