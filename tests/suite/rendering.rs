@@ -8,7 +8,8 @@ use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use image::RgbaImage;
 use sulcus::app::{Command, Plane, Scene};
-use sulcus::explain::Request;
+use sulcus::explain::{Method, Request};
+use sulcus::models::ModelFile;
 use sulcus::volume::AxisOrder;
 use tempfile::tempdir;
 
@@ -30,11 +31,11 @@ fn pixels(image: &RgbaImage, rect: Rect) -> impl Iterator<Item = (Pos2, [u8; 4])
         .filter(move |(at, _)| rect.contains(*at))
 }
 
-/// Only the heatmap is redder than it is green.
+/// Only the heatmap has more red in it than green or blue, and no guide does.
 fn heat(screen: &mut Screen, plane: Plane) -> Vec<Pos2> {
     let image = screen.render().unwrap();
     pixels(&image, pane_rect(screen, plane))
-        .filter(|(_, [red, green, ..])| red.saturating_sub(*green) > 20)
+        .filter(|(_, [red, green, blue, _])| red.saturating_sub(*green.min(blue)) > 20)
         .map(|(at, _)| at)
         .collect()
 }
@@ -88,13 +89,20 @@ fn a_lesion_on_the_right_is_drawn_on_the_right_in_both_conventions_and_every_fra
     let head = save(folder.path(), "head.nii", &head_with_lesion().reordered("LIA".parse().unwrap()));
     for (architecture, layer, tolerance_mm) in [("wide-cnn", "block4", 18.0), ("resattnet18", "stage1", 3.0)] {
         let mut model = lesion_detector(architecture);
-        // The detector finds nothing in the template, which therefore cannot set its scale.
-        model.description.map_scales.insert("gradcam/stage1/AD".into(), 2e-5);
-        drop_files(&mut screen, &[head.clone(), save_model(folder.path(), architecture, &model)]);
-        let app = &mut screen.state_mut().app;
-        let request =
-            Request { method: sulcus::explain::Method::GradCam, layer: layer.into(), ..app.request.clone().unwrap() };
-        [Command::Explain(request), Command::MoveCrosshair(LESION)].into_iter().for_each(|command| app.apply(command));
+        let mut show = |model: &ModelFile| {
+            drop_files(&mut screen, &[head.clone(), save_model(folder.path(), architecture, model)]);
+            let app = &mut screen.state_mut().app;
+            let request = Request { method: Method::GradCam, layer: layer.into(), ..app.request.clone().unwrap() };
+            [Command::Explain(request), Command::MoveCrosshair(LESION), Command::SetThreshold(0.6)]
+                .into_iter()
+                .for_each(|command| app.apply(command));
+            settle(&mut screen);
+            screen.state().app.session.as_ref().unwrap().heat.ready().unwrap().peak
+        };
+        // The template has no lesion, so the scale that it gives is of no use for this model.
+        let peak = show(&model);
+        model.description.map_scales.insert(format!("gradcam/{layer}/AD"), peak);
+        show(&model);
         for frame in ["Straightened", "Network input", "As acquired"] {
             click(&mut screen, frame);
             for (convention, side) in [("Neurological", 1.0), ("Radiological", -1.0)] {
