@@ -15,7 +15,7 @@ def relative(found, expected):
     return np.linalg.norm(np.ravel(found) - np.ravel(expected)) / np.linalg.norm(expected)
 
 
-def compare(folder, model, folds, layers, *options):
+def compare(folder, model, folds, layers, *options, dtype=torch.float32):
     """`folds` are PyTorch functions of an input and a dict of taps. The last output is the one explained."""
     (description,) = run("models", "show", model)
     recipe = description["recipe"]
@@ -25,7 +25,7 @@ def compare(folder, model, folds, layers, *options):
     values += np.random.default_rng(0).uniform(0.001, 0.02, values.shape).astype("f4") * values.max()
     common = [save(folder / "noisy.nii", values, grid_affine(recipe)), "--prepared", "--model", model, *options]
 
-    x = networks.network_input(recipe, values).requires_grad_()
+    x = networks.network_input(recipe, values).to(dtype).requires_grad_()
     outputs, saliency, cams = [], 0, dict.fromkeys(layers, 0)
     by_place = 0
     for fold in folds:
@@ -48,12 +48,18 @@ def compare(folder, model, folds, layers, *options):
         found, expected = map_of("--method", "gradcam", "--layer", name), np.maximum(cams[name], 0)
         errors[name] = relative(found, expected) if expected.any() else np.abs(found).max()
     assert any(cam.max() > 0 for cam in cams.values())
-    errors["hirescam"] = relative(map_of("--method", "hirescam", "--layer", layers[-2]), np.maximum(by_place, 0))
+    # Like saliency it keeps each gradient in its place, so it feels every pool that rounding tips another way.
+    placed = relative(map_of("--method", "hirescam", "--layer", layers[-2]), np.maximum(by_place, 0))
     sharp = relative(map_of("--method", "saliency", "--smooth", 0), np.abs(saliency))
     smooth = relative(map_of("--method", "saliency"), ndimage.gaussian_filter(np.abs(saliency), 0.8))
-    print({name: f"{error:.1e}" for name, error in (errors | {"saliency": smooth, "unsmoothed": sharp}).items()})
+    print(
+        {
+            name: f"{error:.1e}"
+            for name, error in (errors | {"hirescam": placed, "saliency": smooth, "unsmoothed": sharp}).items()
+        }
+    )
     assert max(errors.values()) < 1e-3
-    assert max(sharp, smooth) < 5e-2
+    assert max(placed, sharp, smooth) < 5e-2
 
 
 def untrained(folder, architecture, width):
@@ -85,7 +91,9 @@ def test_resattnet_with_attention_on(scratch, depth, width):
             value.mul_(4)
     model = networks.write_model(scratch / "model.safetensors", description, weights)
     layers = ["stem", "stage1", "stage2", "stage3", "stage4"]
-    compare(scratch, model, [functools.partial(networks.resattnet, weights)], layers)
+    # This deep, PyTorch's own f32 is 2e-3 from its f64 at the first layers. At full width f64 takes about 10 GB.
+    exact = functools.partial(networks.resattnet, {name: value.double() for name, value in weights.items()})
+    compare(scratch, model, [exact], layers, dtype=torch.float64)
 
 
 def test_qiu(scratch):

@@ -60,7 +60,8 @@ fn reading(ui: &mut Ui, reading: &Reading) {
             description.output.false_alarms().into_iter().for_each(|text| drop(widgets::note(ui, text)));
         }
         (Answer::Classes { label, probabilities, .. }, output) => {
-            ui.label(RichText::new(label).font(theme::strong(36.0)));
+            let colour = if description.training.source == Source::Untrained { theme::FAINT } else { theme::TEXT };
+            ui.label(RichText::new(label).font(theme::strong(36.0)).color(colour));
             output
                 .names()
                 .iter()
