@@ -35,9 +35,6 @@ impl Picture {
         let values = || small.data().iter().copied();
         let [black, top] = quantiles(values(), [0.01, 0.995]);
         let floor = black + 0.12 * (top - black);
-        let [high] = quantiles(values().filter(|&value| value > floor), [0.98]);
-        let white = if high > floor { black + 1.3 * (high - black) } else { values().fold(black, f32::max) };
-        let levels = Levels { black, white: if white > black { white } else { black + black.abs().max(1.0) } };
 
         let places: Vec<Point> = (0..)
             .zip(values())
@@ -55,6 +52,13 @@ impl Picture {
         let head = if places.is_empty() { volume.grid().bounds() } else { (low - margin, high + margin) };
         let mut middle = nalgebra::center(&head.0, &head.1);
         middle.z = middle.z.max(high.z - CROWN_TO_MIDDLE_MM).min(head.1.z);
+        // The brain sets the window, not the fat around it: the brighter tissue near the middle is white matter.
+        let is_central = |at: usize| (small.grid().position(small.grid().voxel(at)) - middle).norm() < 55.0;
+        let tissue = (0..).zip(values()).filter(|&(at, value)| value > floor && is_central(at));
+        let [bright] = quantiles(tissue.map(|(_, value)| value - black), [0.9]);
+        let widths = [1.35 * bright, values().fold(black, f32::max) - black, black.abs().max(1.0)];
+        let width = widths.into_iter().find(|width| black + width > black).unwrap_or(1.0);
+        let levels = Levels { black, white: black + width };
         // The nudge settles ties between two voxels the same way in every storage order.
         let middle = volume
             .grid()
