@@ -27,7 +27,7 @@ impl Texture {
         let mut texels: Vec<f16> = bytemuck::zeroed_vec(values.len());
         let (largest, per_unit) = (f16::MAX.to_f32(), 1.0 / unit.max(f32::MIN_POSITIVE));
         texels.par_chunks_mut(CHUNK).zip(values.par_chunks(CHUNK)).for_each_with(
-            [0.0; CHUNK],
+            vec![0.0; CHUNK],
             |scaled, (texels, values)| {
                 scaled
                     .iter_mut()

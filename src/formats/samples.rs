@@ -56,7 +56,8 @@ fn decode<T: Sample>(bytes: &[u8], (slope, intercept): (f64, f64), out: &mut [f6
     );
 }
 
-/// Values decoded at a time; small enough to stay in cache.
+/// Values decoded at a time; small enough to stay in cache. Their buffer is on the heap, because rayon copies a
+/// task's state into every frame of its recursion, which on many cores overflows the stack.
 const CHUNK: usize = 2048;
 
 #[derive(Clone, Debug)]
@@ -133,7 +134,7 @@ impl Samples {
         Self { kind: T::TYPE, bytes: bytemuck::cast_slice(values).to_vec(), slope: 1.0, intercept: 0.0 }
     }
 
-    fn decode<'a>(&self, bytes: &[u8], buffer: &'a mut [f64; CHUNK]) -> &'a [f64] {
+    fn decode<'a>(&self, bytes: &[u8], buffer: &'a mut [f64]) -> &'a [f64] {
         let values = &mut buffer[..bytes.len() / self.kind.size()];
         self.kind.decode(bytes, (self.slope, self.intercept), values);
         values
@@ -151,7 +152,7 @@ impl Samples {
         let size = self.kind.size();
         let mut out = vec![0.0f32; count];
         let chunks = out.par_chunks_mut(CHUNK).zip(self.bytes[start * size..][..count * size].par_chunks(CHUNK * size));
-        chunks.for_each_with([0.0; CHUNK], |buffer, (out, bytes)| {
+        chunks.for_each_with(vec![0.0; CHUNK], |buffer, (out, bytes)| {
             for (out, &value) in out.iter_mut().zip(self.decode(bytes, buffer)) {
                 *out = if (value as f32).is_finite() { value as f32 } else { 0.0 };
             }
@@ -160,7 +161,7 @@ impl Samples {
     }
 
     pub fn statistics(&self) -> Statistics {
-        let chunks = self.bytes.par_chunks(CHUNK * self.kind.size()).map_with([0.0; CHUNK], |buffer, bytes| {
+        let chunks = self.bytes.par_chunks(CHUNK * self.kind.size()).map_with(vec![0.0; CHUNK], |buffer, bytes| {
             let values = self.decode(bytes, buffer);
             vectorized(
                 #[inline(always)]
