@@ -12,14 +12,17 @@ use crate::app::Command;
 use crate::base::{Error, Result};
 use crate::pipeline::Choices;
 
-/// eframe's own settings allow 3D textures of only 256 a side on OpenGL, so ask for what the adapter has.
+/// eframe's own settings, but with the adapter's real limits on a volume: on OpenGL it allows only 256 a side.
 pub fn wgpu_setup() -> WgpuSetup {
-    let descriptor =
-        |adapter: &wgpu::Adapter| wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
-    WgpuSetup::CreateNew(WgpuSetupCreateNew {
-        device_descriptor: Arc::new(descriptor),
-        ..WgpuSetupCreateNew::without_display_handle()
-    })
+    let setup = WgpuSetupCreateNew::without_display_handle();
+    let usual = Arc::clone(&setup.device_descriptor);
+    let descriptor = move |adapter: &wgpu::Adapter| {
+        let mut descriptor = usual(adapter);
+        descriptor.required_limits.max_texture_dimension_3d = adapter.limits().max_texture_dimension_3d;
+        descriptor.required_limits.max_buffer_size = adapter.limits().max_buffer_size;
+        descriptor
+    };
+    WgpuSetup::CreateNew(WgpuSetupCreateNew { device_descriptor: Arc::new(descriptor), ..setup })
 }
 
 /// winit cannot take dropped files on Wayland, so X11 is used wherever it is there too.

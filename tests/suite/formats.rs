@@ -197,6 +197,14 @@ fn pairs_open_by_either_half() {
 }
 
 #[test]
+fn decoding_on_many_threads_needs_little_stack() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(16).stack_size(512 << 10).build().unwrap();
+    let samples = formats::Samples::from_values(&vec![1u8; 1 << 24]);
+    let (statistics, values) = pool.install(|| (samples.statistics(), samples.finite_values(0, 1 << 24)));
+    assert_eq!((statistics.sum, values.last()), (f64::from(1 << 24), Some(&1.0)));
+}
+
+#[test]
 fn mgh() {
     let header = Bytes { bytes: Vec::new(), big_endian: true }
         .put(0, &[1, 2, 3, 2, 1, 4])
