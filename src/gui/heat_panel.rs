@@ -1,6 +1,6 @@
 //! Which map is shown, and how.
 
-use eframe::egui::{Align, Align2, ComboBox, Layout, Mesh, Rect, Sense, Slider, Ui, pos2, vec2};
+use eframe::egui::{Align, Align2, ComboBox, Layout, Mesh, Rect, Sense, Slider, Ui, pos2, remap_clamp, vec2};
 
 use super::theme;
 use super::widgets::{self, Choice, number};
@@ -78,10 +78,15 @@ fn slider(ui: &mut Ui, name: &str, share: f32) -> Option<f32> {
     widgets::row(ui, name, widgets::LINE_HEIGHT, |ui, label| {
         let mut percent = 100.0 * share;
         ui.spacing_mut().slider_width = ui.available_width() - 48.0;
-        let changed = ui
-            .add(Slider::new(&mut percent, 0.0..=100.0).show_value(false).trailing_fill(true))
-            .labelled_by(label.id)
-            .changed();
+        let response = ui.add(Slider::new(&mut percent, 0.0..=100.0).show_value(false).trailing_fill(true));
+        let mut changed = response.changed();
+        // egui's slider misses a press and release within one frame, which on a software adapter is any quick click.
+        let released = ui.input(|input| input.pointer.primary_pressed() && input.pointer.primary_released());
+        if let Some(pointer) = response.hover_pos().filter(|_| released && !changed) {
+            let rail = response.rect.x_range().shrink(response.rect.height() / 2.5);
+            (percent, changed) = (remap_clamp(pointer.x, rail, 0.0..=100.0), true);
+        }
+        response.labelled_by(label.id);
         ui.label(format!("{percent:.0}%"));
         changed.then_some(percent / 100.0)
     })
