@@ -18,6 +18,12 @@ pub mod explain;
 
 pub mod pipeline;
 
+pub mod cohort;
+
+pub mod evaluate;
+
+pub mod train;
+
 pub mod app;
 
 pub mod gui;

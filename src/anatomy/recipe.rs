@@ -97,6 +97,23 @@ impl Recipe {
         Self { name: "qiu".into(), shape, step, origin, scaling: Scaling::Mean, ..Self::zhang() }
     }
 
+    /// The same box and crop about the same centres, in voxels of another size.
+    pub fn with_voxel_size(&self, size: f64) -> Self {
+        let ratio = self.step.map(|step| step.abs() / size);
+        let scaled =
+            |shape: [usize; 3]| [0, 1, 2].map(|axis| ((shape[axis] as f64 * ratio[axis]).round() as usize).max(1));
+        let (shape, step, centre) =
+            (scaled(self.shape), self.step.map(|step| size.copysign(step)), self.grid().centre());
+        let origin = [0, 1, 2].map(|axis| centre[axis] - step[axis] * (shape[axis] - 1) as f64 / 2.0);
+        let crop = self.crop.map(|crop| {
+            let sides = scaled(crop.shape);
+            let start =
+                |axis: usize| ((crop.start[axis] as f64 * ratio[axis]).round() as usize).min(shape[axis] - sides[axis]);
+            Crop { start: [0, 1, 2].map(start), shape: sides }
+        });
+        Self { shape, step, origin, crop, ..self.clone() }
+    }
+
     /// Checks a recipe that came from a file.
     pub fn validate(&self) -> Result<()> {
         if self.shape.iter().any(|side| !(1..=Self::LONGEST_SIDE).contains(side)) {

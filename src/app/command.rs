@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::opening::Opened;
-use super::{App, Camera, Convention, Frame, Levels, Plane, Slot};
+use super::{App, Camera, Convention, Frame, Levels, Plane, Slot, Tab, TrainCommand};
 use crate::explain::Request;
 use crate::pipeline::Choices;
 use crate::volume::{AxisOrder, Point};
@@ -26,6 +26,8 @@ pub enum Command {
     Explain(Request),
     Report(String),
     DismissErrors,
+    ShowTab(Tab),
+    Train(TrainCommand),
 
     /// A point of the current frame.
     MoveCrosshair(Point),
@@ -78,6 +80,17 @@ impl App {
                     self.request = Some(request);
                     self.session.iter_mut().for_each(|session| session.heat = Slot::Empty);
                 }
+            }
+            Command::ShowTab(tab) => {
+                self.tab = tab;
+                if tab == Tab::Train && self.trainer.setup.run.is_none() {
+                    self.trainer.plan(&self.jobs);
+                }
+            }
+            Command::Train(command) => {
+                self.tab = Tab::Train;
+                let outcome = self.trainer.apply(command, &self.jobs);
+                self.settle(outcome, |_, ()| ());
             }
             Command::Report(message) => self.errors.push(message),
             Command::DismissErrors => self.errors.clear(),

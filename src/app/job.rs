@@ -48,6 +48,10 @@ impl<T: Send + 'static> Job<T> {
         self.promise.take()?.try_take().map_err(|waiting| self.promise = Some(waiting)).ok()
     }
 
+    pub fn wait(&self) {
+        self.promise.iter().for_each(|promise| _ = promise.block_until_ready());
+    }
+
     pub fn stage(&self) -> (&'static str, f32) {
         self.progress.stage()
     }

@@ -2,12 +2,14 @@
 
 mod colours;
 mod command;
+mod glimpse;
 mod job;
 mod opening;
 mod pane;
 mod scene;
 mod session;
 mod texture;
+mod trainer;
 mod view;
 
 use std::collections::HashMap;
@@ -16,12 +18,14 @@ use std::sync::Arc;
 
 pub use colours::{HEAT_STOPS, OUTLINE_COLOURS, heat_colour};
 pub use command::Command;
+pub use glimpse::Glimpse;
 pub use job::{Slot, Wake};
 pub use opening::Picker;
 pub use pane::{Camera, Convention, Pane, Plane};
 pub use scene::{Placed, Readout, Scene};
 pub use session::{Heat, Session};
 pub use texture::Texture;
+pub use trainer::{Matched, Setup, TrainCommand, Trainer, Training};
 pub use view::{Frame, Levels, View};
 
 use crate::base::{Error, Result};
@@ -31,7 +35,15 @@ use crate::pipeline::Choices;
 use job::{Job, Jobs};
 use opening::{Opened, Opener, Sorted};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tab {
+    Review,
+    Train,
+}
+
 pub struct App {
+    pub tab: Tab,
+    pub trainer: Trainer,
     pub view: View,
     /// The scan on show, with everything that was worked out from it.
     pub session: Option<Session>,
@@ -62,7 +74,12 @@ impl App {
     /// With `prepared`, every scan is taken to be on its model's grid already.
     /// `wake` is called from a job's thread when it ends. `longest_side` is the most that a texture may have.
     pub fn new(prepared: bool, longest_side: usize, wake: Wake) -> Self {
+        let mut trainer = Trainer::default();
+        trainer.request.set("preset", Some("quick".into()));
+        trainer.request.set("data.prepared", prepared.then_some(true.into()));
         Self {
+            tab: Tab::Review,
+            trainer,
             view: View::default(),
             session: None,
             scans: Vec::new(),
@@ -106,6 +123,7 @@ impl App {
             self.reopening = None;
             self.settle(opened, Self::take_opened);
         }
+        self.trainer.poll(&self.jobs);
         if let Some(session) = &mut self.session {
             session.advance(&self.jobs, self.model.as_ref().zip(self.request.as_ref()), &self.scales);
         }
@@ -115,7 +133,10 @@ impl App {
     pub fn activity(&self) -> Option<(&'static str, f32)> {
         let reading =
             self.reading.as_ref().or(self.reopening.as_ref()).map(Job::stage).or(self.sorting.first().map(Job::stage));
-        reading.or_else(|| self.session.as_ref()?.activity()).or(self.loading.as_ref().map(Job::stage))
+        reading
+            .or_else(|| self.session.as_ref()?.activity())
+            .or(self.loading.as_ref().map(Job::stage))
+            .or(self.trainer.activity())
     }
 
     pub fn is_loading_model(&self) -> bool {
@@ -131,7 +152,11 @@ impl App {
         }
     }
 
-    fn take_sorted(&mut self, (Sorted { scans, models }, choices): (Sorted, Option<Choices>)) {
+    fn take_sorted(&mut self, (Sorted { scans, models, for_training }, choices): (Sorted, Option<Choices>)) {
+        if !scans.is_empty() {
+            self.tab = Tab::Review;
+        }
+        for_training.into_iter().for_each(|command| self.apply(Command::Train(command)));
         self.choices.extend(scans.iter().filter_map(|path| Some((path.clone(), choices?))));
         models.last().into_iter().for_each(|path| self.load_model(path));
         scans.first().into_iter().for_each(|path| self.read(path));
@@ -160,7 +185,8 @@ impl App {
 
     fn open(&mut self, paths: Vec<PathBuf>, choices: Option<Choices>) {
         self.errors.clear();
-        self.sorting.push(self.jobs.start("Reading", move |_| Ok((opening::sort(paths), choices))));
+        let is_setting_up = self.tab == Tab::Train && !self.trainer.is_running();
+        self.sorting.push(self.jobs.start("Reading", move |_| Ok((opening::sort(paths, is_setting_up), choices))));
     }
 
     fn load_model(&mut self, path: &Path) {

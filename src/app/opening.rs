@@ -6,23 +6,39 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::Session;
+use super::{Session, TrainCommand};
 use crate::base::{Progress, Result, folder_of};
+use crate::cohort::is_cohort;
 use crate::fail;
 use crate::formats::dicom::{self, Series, Thumbnail};
 use crate::formats::{self, Scan, Source};
-use crate::models;
+use crate::models::{self, run_folder};
 use crate::pipeline::{Case, Choices};
 
 pub struct Sorted {
     pub scans: Vec<PathBuf>,
     pub models: Vec<PathBuf>,
+    pub for_training: Vec<TrainCommand>,
 }
 
-/// Tells scans from models, and makes one entry of the files that are one scan.
-pub fn sort(paths: Vec<PathBuf>) -> Sorted {
+/// While a training is being set up, any folder is meant for it.
+fn training_command(path: &Path, is_setting_up: bool) -> Option<TrainCommand> {
+    match () {
+        () if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml")) => {
+            Some(TrainCommand::UseConfig(path.into()))
+        }
+        () if run_folder::is_run(path) => is_setting_up.then(|| TrainCommand::SetFolder(path.into())),
+        () => (is_cohort(path) || (is_setting_up && path.is_dir() && !models::is_model(path)))
+            .then(|| TrainCommand::SetCohort(path.into())),
+    }
+}
+
+/// Tells scans, models and cohorts apart, and makes one entry of the files that are one scan.
+pub fn sort(mut paths: Vec<PathBuf>, is_setting_up: bool) -> Sorted {
     /// More DICOM files than this from one folder are its slices, not separate scans.
     const MOST_SEPARATE: usize = 8;
+    let mut for_training = Vec::new();
+    paths.retain(|path| training_command(path, is_setting_up).map(|command| for_training.push(command)).is_none());
     let (models, scans): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| models::is_model(path));
     let dicom_folder = |path: &PathBuf| dicom::is_dicom_file(path).then(|| folder_of(path).to_owned());
     let folders: Vec<Option<PathBuf>> = scans.iter().map(dicom_folder).collect();
@@ -36,6 +52,7 @@ pub fn sort(paths: Vec<PathBuf>) -> Sorted {
     Sorted {
         scans: scans.into_iter().zip(&folders).map(whole).filter(|path| seen.insert(path.clone())).collect(),
         models,
+        for_training,
     }
 }
 

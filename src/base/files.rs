@@ -1,23 +1,61 @@
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use super::{InFile, Result};
 
+const PREFIX: &str = ".sulcus";
+
+/// A file that has been written beside its place. Dropping it removes it.
+pub struct Staged {
+    file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Staged {
+    pub fn write(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        let attempt = || -> Result<Self> {
+            let folder = folder_of(path);
+            std::fs::create_dir_all(folder)?;
+            // `create_new` gives the user's usual permissions, where a temporary file's are private.
+            let file =
+                tempfile::Builder::new().prefix(PREFIX).make_in(folder, |name| std::fs::File::create_new(name))?;
+            let mut writer = BufWriter::new(file.as_file());
+            write(&mut writer)?;
+            writer.into_inner().map_err(|failure| failure.into_error())?;
+            Ok(Self { file, path: path.to_owned() })
+        };
+        attempt().in_file(path)
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.file.persist(&self.path).map(drop).map_err(|failure| failure.error).in_file(&self.path)
+    }
+
+    /// Waits for the disk first, so that even after a power cut the file is the old one or the new one.
+    pub fn commit_durably(self) -> Result<()> {
+        self.file.as_file().sync_data().in_file(&self.path)?;
+        self.commit()
+    }
+
+    /// Whether this is the name of a file that was never committed.
+    pub fn is_abandoned(name: &str) -> bool {
+        name.starts_with(PREFIX)
+    }
+
+    /// Clears away what a killed process left under `folder`, in which nothing else may be writing.
+    pub fn remove_abandoned(folder: &Path) {
+        let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+        for entry in entries.filter(|entry| Self::is_abandoned(&entry.file_name().to_string_lossy())) {
+            std::fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
 /// Writes beside `path` and renames, so that a failure leaves whatever was there.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let attempt = || -> Result<()> {
-        let folder = folder_of(path);
-        std::fs::create_dir_all(folder)?;
-        // `create_new` gives the user's usual permissions, where a temporary file's are private.
-        let file =
-            tempfile::Builder::new().prefix(".sulcus").make_in(folder, |name| std::fs::File::create_new(name))?;
-        let mut writer = BufWriter::new(file);
-        write(&mut writer)?;
-        let file = writer.into_inner().map_err(|failure| failure.into_error())?;
-        file.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
-    };
-    attempt().in_file(path)
+    Staged::write(path, write)?.commit()
 }
 
 /// The folder that a file is in, which for a bare name is the current one.

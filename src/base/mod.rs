@@ -2,14 +2,18 @@
 
 mod error;
 mod files;
+mod interrupt;
 mod panics;
 mod progress;
 mod simd;
+mod tables;
 mod threads;
 
 pub use error::{Error, InFile, Result};
-pub use files::{folder_of, write_atomically};
+pub use files::{Staged, folder_of, write_atomically};
+pub use interrupt::on_interrupt;
 pub use panics::contain_panics;
 pub use progress::Progress;
 pub use simd::vectorized;
+pub use tables::{text_cell, write_rows, write_table};
 pub use threads::on_own_threads;

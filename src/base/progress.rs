@@ -5,22 +5,24 @@ use super::{Error, Result};
 
 /// Shared between a job and whoever watches it: the job reports, the watcher reads and may cancel.
 #[derive(Clone, Default)]
-pub struct Progress(Arc<Shared>);
-
-#[derive(Default)]
-struct Shared {
-    cancelled: AtomicBool,
-    stage: Mutex<(&'static str, f32)>,
+pub struct Progress {
+    cancelled: Arc<AtomicBool>,
+    stage: Arc<Mutex<(&'static str, f32)>>,
 }
 
 impl Progress {
     pub fn starting_with(stage: &'static str) -> Self {
-        Self(Arc::new(Shared { stage: Mutex::new((stage, 0.0)), ..Shared::default() }))
+        Self { stage: Arc::new(Mutex::new((stage, 0.0))), ..Self::default() }
+    }
+
+    /// For a part of the job whose own stages are of no interest. It is cancelled with this one.
+    pub fn quiet(&self) -> Self {
+        Self { cancelled: Arc::clone(&self.cancelled), ..Self::default() }
     }
 
     /// Starts a stage, or says how far along it is (0 to 1). Fails once cancelled.
     pub fn report(&self, stage: &'static str, fraction: f32) -> Result<()> {
-        *self.0.stage.lock().unwrap_or_else(PoisonError::into_inner) = (stage, fraction);
+        *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = (stage, fraction);
         self.check()
     }
 
@@ -30,14 +32,14 @@ impl Progress {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.0.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     pub fn cancel(&self) {
-        self.0.cancelled.store(true, Ordering::Relaxed);
+        self.cancelled.store(true, Ordering::Relaxed);
     }
 
     pub fn stage(&self) -> (&'static str, f32) {
-        *self.0.stage.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.stage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::anatomy::Recipe;
 use crate::explain::Method;
-use crate::models::Architecture;
+use crate::models::Variation;
 use crate::pipeline::Choices;
 use crate::volume::AxisOrder;
 
@@ -29,8 +29,8 @@ pub struct Arguments {
 
 #[derive(Args)]
 pub struct Window {
-    /// Scans and models to open
-    #[arg(value_name = "SCAN | MODEL")]
+    /// Scans, cohorts and models to open
+    #[arg(value_name = "SCAN | COHORT | MODEL")]
     pub paths: Vec<PathBuf>,
     /// The model to score with
     #[arg(long)]
@@ -54,9 +54,9 @@ pub struct Global {
     /// Processor threads to use [default: all]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// The seed of anything random
-    #[arg(long, global = true, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+    /// The seed of anything random [default: 0]
+    #[arg(long, global = true, value_name = "N")]
+    pub seed: Option<u64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -81,6 +81,8 @@ pub enum Command {
     Classify(Classify),
     /// Write a map of what each scan's result rests on
     Explain(Explain),
+    /// Train a network on a cohort
+    Train(Box<super::train::Train>),
     /// Make, convert and inspect model files
     #[command(subcommand)]
     Models(Models),
@@ -157,7 +159,7 @@ pub struct Prepare {
 pub struct Scoring {
     #[command(flatten)]
     pub scans: Scans,
-    /// A model file, a checkpoint in Liu's layout, or the folder of Qiu's weights
+    /// A model file, a run folder, a checkpoint in Liu's layout, or the folder of Qiu's weights
     #[arg(long)]
     pub model: PathBuf,
     /// The person's age, for models that use it
@@ -192,7 +194,7 @@ pub struct Explain {
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
-    /// [default: saliency for a wide CNN, gradcam for a ResAttNet, hirescam for Qiu's network]
+    /// [default: saliency for Liu's networks, gradcam for Zhang's, hirescam for Qiu's]
     #[arg(long, value_parser = method())]
     pub method: Option<Method>,
     /// The class to explain [default: the disease]
@@ -208,17 +210,50 @@ pub struct Explain {
     pub space: MapSpace,
 }
 
+/// Each is named as in a config's `network` table.
+#[derive(Args, serde::Serialize)]
+#[command(next_help_heading = "Network")]
+pub struct NetworkOptions {
+    /// [default: the paper's]
+    #[arg(long, value_name = "N")]
+    width: Option<u32>,
+    /// [default: instance for the wide CNN, else batch]
+    #[arg(long, value_parser = ["instance", "batch"])]
+    norm: Option<String>,
+    /// The wide CNN's first kernel: 1, 3 at stride 2, or 7 at stride 4
+    #[arg(long, value_name = "SIZE")]
+    first_kernel: Option<u32>,
+    /// More blocks after the wide CNN's four
+    #[arg(long, value_name = "N")]
+    added_blocks: Option<u32>,
+    /// How the wide CNN takes the age
+    #[arg(long = "age-encoding", value_name = "KIND", value_parser = ["off", "sinusoid", "concatenated"])]
+    age: Option<String>,
+    /// A ResNet's first layers
+    #[arg(long, value_parser = ["k7", "k3", "k1-k3", "zhang"])]
+    stem: Option<String>,
+    /// The stages of a ResAttNet that attend [default: 3,4]
+    #[arg(long, value_name = "STAGES", value_delimiter = ',')]
+    attends: Option<Vec<u32>>,
+}
+
+impl NetworkOptions {
+    /// Those that were given.
+    pub fn table(&self) -> toml::Table {
+        toml::Table::try_from(self).unwrap_or_default()
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Models {
     /// Write an untrained model, for timing and as a control for explanations
     Init {
-        #[arg(long, value_parser = Architecture::NAMES)]
+        #[arg(long, value_parser = Variation::NAMES)]
         arch: String,
-        /// [default: the paper's]
-        #[arg(long, value_name = "N")]
-        width: Option<usize>,
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
+        #[command(flatten)]
+        network: NetworkOptions,
     },
     /// Write any model as a Sulcus model file, with the scale of its maps
     Convert {

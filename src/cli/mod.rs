@@ -6,6 +6,7 @@ mod model_commands;
 mod outputs;
 mod result;
 mod scan_commands;
+mod train;
 
 use std::process::ExitCode;
 
@@ -60,6 +61,7 @@ fn run(arguments: Arguments) -> Result<Completion> {
         Some(Command::Prepare(command)) => scan_commands::prepare(&command, &global),
         Some(Command::Classify(command)) => result::classify(&command, &global),
         Some(Command::Explain(command)) => result::explain(&command, &global),
+        Some(Command::Train(command)) => train::run(&command, &global),
         Some(Command::Models(command)) => model_commands::run(&command, &global).map(|()| Completion::Whole),
     }
 }

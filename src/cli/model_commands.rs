@@ -7,14 +7,16 @@ use super::batch::print;
 use super::outputs::keep_inputs;
 use crate::base::{Error, InFile, Progress, Result};
 use crate::explain::{Request, reference_scales};
-use crate::models::{self, AgeUse, Architecture, Model, ModelFile};
+use crate::models::{self, AgeUse, Model, ModelFile, Variation};
 
 pub fn run(command: &Models, global: &Global) -> Result<()> {
     match command {
-        Models::Init { arch, width, out } => {
-            let architecture =
-                Architecture::named(arch, *width).ok_or_else(|| Error::Usage(format!("{arch} is no architecture")))?;
-            let file = ModelFile::untrained(&format!("untrained-{arch}"), architecture, global.seed);
+        Models::Init { arch, out, network } => {
+            let mut table = network.table();
+            table.insert("arch".into(), arch.as_str().into());
+            let variation: Variation = table.try_into().map_err(std::io::Error::other)?;
+            let file =
+                ModelFile::untrained(&format!("untrained-{arch}"), variation.architecture()?, global.seed.unwrap_or(0));
             write(&file.map_err(|error| Error::Usage(error.to_string()))?, out, false, global)
         }
         Models::Convert { model: path, out, half, fold } => {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, InFile, Result, write_atomically};
+use crate::base::{Error, InFile, Result};
 use crate::formats::stem;
 
 /// Refuses to write over any input.
@@ -49,18 +49,4 @@ pub fn plan<const N: usize>(scans: &[PathBuf], folder: &Path, endings: [&str; N]
     let outputs: Vec<[PathBuf; N]> = stems.iter().map(unique).collect();
     keep_inputs(outputs.iter().flatten(), scans)?;
     Ok(outputs)
-}
-
-/// A cell that a spreadsheet shows as text and does not run as a formula.
-pub fn text_cell(text: &str) -> String {
-    let runs = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    if runs { format!("'{text}") } else { text.into() }
-}
-
-pub fn write_table<Row: serde::Serialize>(path: &Path, rows: impl IntoIterator<Item = Row>) -> Result<()> {
-    write_atomically(path, |out| {
-        let mut table = csv::Writer::from_writer(out);
-        rows.into_iter().try_for_each(|row| table.serialize(row)).map_err(std::io::Error::from)?;
-        Ok(table.flush()?)
-    })
 }

@@ -6,9 +6,10 @@ use serde_json::{Map, Value};
 
 use super::arguments::{Classify, Explain, Global, MapSpace, Scoring};
 use super::batch::{Batch, Record, print};
-use super::outputs::{self, text_cell};
+use super::outputs;
 use super::{Completion, scan_commands};
 use crate::base::{Error, Progress, Result, folder_of};
+use crate::base::{text_cell, write_table};
 use crate::explain::{self, Method, Request};
 use crate::formats::{Space, write_volume};
 use crate::models::{self, Answer, Description, Mode, Model, Output};
@@ -112,7 +113,7 @@ pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
     let work = |index, record: &mut Record| score(scoring, index, &model, Mode::Score, record).map(drop);
     let completion =
         batch(scoring, global, description).run(work, |fields| rows.push(table_row(&fields, description)))?;
-    command.csv.iter().try_for_each(|path| outputs::write_table(path, &rows))?;
+    command.csv.iter().try_for_each(|path| write_table(path, &rows))?;
     print_footer(global, description).map(|()| completion)
 }
 
@@ -141,7 +142,7 @@ pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
             }
             let map = heatmap.on_grid(&heatmap.prepared.case.scan.grid);
             write_volume(map_path, &map, Space::Scanner)?;
-            outputs::write_table(
+            write_table(
                 regions_path,
                 explain::regions(&map, &heatmap.prepared.labels_of(&heatmap.prepared.case.volume)),
             )

@@ -53,10 +53,10 @@ impl Request {
         let description = &model.description;
         let method = match description.architecture {
             // As in their papers.
-            Architecture::WideCnn { .. } => Method::Saliency,
-            Architecture::Resattnet { .. } => Method::GradCam,
+            ref network if network.is_lius() => Method::Saliency,
             // Its dense head weighs each place differently, and its Grad-CAM can fade as atrophy grows.
             Architecture::Qiu {} => Method::HiResCam,
+            _ => Method::GradCam,
         };
         Self {
             method,

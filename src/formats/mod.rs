@@ -14,7 +14,7 @@ mod write;
 use std::io::Read;
 use std::path::Path;
 
-pub use names::{header_beside, is_nifti_name, is_scan_name, stem};
+pub use names::{has_extension, header_beside, is_nifti_name, is_scan_name, stem};
 pub use samples::{Sample, SampleType, Samples, Statistics};
 pub use scan::{Defect, Orientation, Scan, Study};
 pub use write::{Space, write_scan, write_volume};
@@ -47,6 +47,12 @@ pub fn open(path: &Path, progress: &Progress) -> Result<Source> {
         read_stream(path, gzip::Input::open(path)?, progress).map(|scan| Source::Scan(Box::new(scan)))
     };
     attempt().in_file(path)
+}
+
+/// Whether the file holds all of its scan, as a DICOM slice or half of a pair does not.
+pub fn is_whole_in_one_file(path: &Path) -> bool {
+    [".nii", ".mgz", ".mgh"].iter().any(|extension| has_extension(path, extension))
+        && matches!(dicom::is_dicom(path), Ok(false))
 }
 
 /// Reads a single-file scan that is already in memory. `name` is used in messages.

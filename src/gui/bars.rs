@@ -9,7 +9,7 @@ use eframe::egui::{
 use super::dialog::{Dialog, Wanted};
 use super::theme;
 use super::widgets::{self, Choice, number};
-use crate::app::{App, Command, Frame, Scene};
+use crate::app::{App, Command, Frame, Scene, Tab};
 use crate::volume::Point;
 
 pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
@@ -18,6 +18,11 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
         ui.spacing_mut().interact_size.y = 28.0;
         ui.label(RichText::new("Sulcus").font(theme::strong(18.0)));
         ui.add_space(10.0);
+        let tabs =
+            [(Tab::Review, "Review", "View and score a scan"), (Tab::Train, "Train", "Train a network on a cohort")];
+        let tabs = tabs.map(|(value, title, hint)| Choice { value, title, hint, enabled: true });
+        commands.extend(widgets::segments(ui, 136.0, app.tab, &tabs).map(Command::ShowTab));
+        ui.add_space(6.0);
         let mut offer = |ui: &mut Ui, button: Button, wanted| {
             if ui.add(button).clicked() {
                 dialog.ask(ui.ctx(), wanted);
@@ -26,6 +31,7 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
         ui.menu_button("Open", |ui| {
             offer(ui, Button::new("Scan files…").shortcut_text("Ctrl+O"), Wanted::Files);
             offer(ui, Button::new("DICOM folder or disc…"), Wanted::Folder);
+            offer(ui, Button::new("Label table…"), Wanted::CohortTable);
         });
         let current = app.model.as_ref().map_or("No model", |model| &model.description.name);
         let label = ui.label(RichText::new("Model").color(theme::MUTED));
@@ -43,7 +49,7 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
                 }
             }
             offer(ui, Button::selectable(false, "Model file…"), Wanted::ModelFile);
-            offer(ui, Button::selectable(false, "Folder of weights…"), Wanted::ModelFolder);
+            offer(ui, Button::selectable(false, "Run or folder of weights…"), Wanted::ModelFolder);
         };
         ui.allocate_ui(vec2(150.0, 28.0), |ui| {
             ComboBox::from_id_salt("model")
@@ -60,7 +66,7 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
                 .on_hover_text("Where the networks run");
         });
     });
-    if let Some(session) = &app.session {
+    if let Some(session) = app.session.as_ref().filter(|_| app.tab == Tab::Review) {
         let frames = [
             (Frame::Acquired, "As acquired", "The scan along the scanner's axes (1)"),
             (
@@ -76,8 +82,8 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
             hint,
             enabled: Scene::new(session, value).is_some(),
         });
-        let mut place = egui::Rect::from_center_size(whole.center(), vec2(366.0, 28.0));
-        place = place.translate(vec2((whole.left() + 400.0 - place.left()).max(0.0), 0.0));
+        let mut place = egui::Rect::from_center_size(whole.center(), vec2(340.0, 28.0));
+        place = place.translate(vec2((whole.left() + 540.0 - place.left()).max(0.0), 0.0));
         let chosen = widgets::segments(
             &mut ui.new_child(UiBuilder::new().max_rect(place)),
             place.width(),
@@ -115,7 +121,12 @@ pub fn status(ui: &mut Ui, app: &App, scene: Option<&Scene>, hovered: Option<Poi
                 .into_iter()
                 .for_each(|region| drop(ui.label(RichText::new(region).font(theme::strong(13.0)))));
         }
-        if let Some((stage, fraction)) = app.activity() {
+        let training = app.trainer.training.as_ref().filter(|training| training.is_running() && app.tab != Tab::Train);
+        let training = training.map(|training| match training.monitor.is_asked_to_pause() {
+            true => ("Training is paused", 0.0),
+            false => training.monitor.progress.stage(),
+        });
+        if let Some((stage, fraction)) = app.activity().or(training) {
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 ui.add(ProgressBar::new(fraction).desired_width(120.0).desired_height(5.0).fill(theme::ACCENT));
                 ui.add(Label::new(RichText::new(format!("{stage}…")).font(theme::regular(13.0))).truncate());
@@ -134,7 +145,7 @@ pub fn errors(context: &egui::Context, errors: &[String], commands: &mut Vec<Com
     area.show(context, |ui| {
         theme::card(theme::DANGER_FILL).inner_margin(14).stroke((1.0, theme::DANGER)).show(ui, |ui| {
             ui.set_width(560.0);
-            ui.label(RichText::new("Could not open").font(theme::strong(14.0)).color(theme::DANGER));
+            ui.label(RichText::new("That did not work").font(theme::strong(14.0)).color(theme::DANGER));
             errors.iter().rev().take(4).for_each(|error| drop(ui.add(Label::new(error).selectable(true))));
             commands.extend(ui.button("Dismiss").clicked().then_some(Command::DismissErrors));
         });

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use eframe::egui::Context;
 use poll_promise::Promise;
 
-use crate::app::Command;
+use crate::app::{Command, TrainCommand};
 use crate::base::contain_panics;
+use crate::cohort::Table;
 
 #[derive(Clone, Copy)]
 pub enum Wanted {
@@ -15,6 +16,11 @@ pub enum Wanted {
     Folder,
     ModelFile,
     ModelFolder,
+    CohortTable,
+    CohortFolder,
+    ScanFolder,
+    RunFolder,
+    Config,
 }
 
 #[derive(Default)]
@@ -22,6 +28,7 @@ pub struct Dialog(Option<Promise<Option<Command>>>);
 
 fn show(wanted: Wanted) -> Option<Command> {
     let titled = |title| rfd::FileDialog::new().set_title(title);
+    let train = |path: Option<PathBuf>, command: fn(PathBuf) -> TrainCommand| path.map(command).map(Command::Train);
     match wanted {
         // No filter: DICOM files often have no extension.
         Wanted::Files => titled("Open scans").pick_files().map(Command::Open),
@@ -29,7 +36,24 @@ fn show(wanted: Wanted) -> Option<Command> {
             titled("Open a DICOM folder or disc").pick_folder().map(|path: PathBuf| Command::Open(vec![path]))
         }
         Wanted::ModelFile => titled("Open a model file or checkpoint").pick_file().map(Command::OpenModel),
-        Wanted::ModelFolder => titled("Open the folder of Qiu et al.'s weights").pick_folder().map(Command::OpenModel),
+        Wanted::ModelFolder => {
+            titled("Open a run's folder, or that of Qiu et al.'s weights").pick_folder().map(Command::OpenModel)
+        }
+        Wanted::CohortTable => train(
+            titled("Open a label table").add_filter("Tables", &Table::EXTENSIONS).pick_file(),
+            TrainCommand::SetCohort,
+        ),
+        Wanted::CohortFolder => train(
+            titled("Open a BIDS or CAPS folder, or one with a folder for each class").pick_folder(),
+            TrainCommand::SetCohort,
+        ),
+        Wanted::ScanFolder => train(titled("Choose the folder of scans").pick_folder(), |path| {
+            TrainCommand::Change("data.scans".into(), Some(path.to_string_lossy().as_ref().into()))
+        }),
+        Wanted::RunFolder => train(titled("Choose a folder for the run").pick_folder(), TrainCommand::SetFolder),
+        Wanted::Config => {
+            train(titled("Open a config").add_filter("TOML", &["toml"]).pick_file(), TrainCommand::UseConfig)
+        }
     }
 }
 

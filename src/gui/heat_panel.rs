@@ -1,6 +1,6 @@
 //! Which map is shown, and how.
 
-use eframe::egui::{Align, Align2, ComboBox, Layout, Mesh, Rect, Sense, Slider, Ui, pos2, remap_clamp, vec2};
+use eframe::egui::{Align, Align2, Layout, Mesh, Rect, Sense, Slider, Ui, pos2, remap_clamp, vec2};
 
 use super::theme;
 use super::widgets::{self, Choice, number};
@@ -43,21 +43,8 @@ fn choose(ui: &mut Ui, model: &Model, current: &Request) -> Option<Request> {
     let methods = Method::ALL.map(|value| Choice { value, title: value.title(), hint: hint(value), enabled: true });
     request.method = widgets::segments(ui, ui.available_width(), request.method, &methods).unwrap_or(request.method);
 
-    let list = |ui: &mut Ui, name: &str, chosen: &mut String, options: Vec<(String, String)>| {
-        widgets::row(ui, name, widgets::FIELD_HEIGHT, |ui, label| {
-            let shown =
-                options.iter().find(|(value, _)| value == chosen).map(|(_, title)| title.clone()).unwrap_or_default();
-            let entries = |ui: &mut Ui| {
-                options.into_iter().for_each(|(value, title)| drop(ui.selectable_value(chosen, value, title)))
-            };
-            ComboBox::from_id_salt(name)
-                .selected_text(shown)
-                .width(ui.available_width())
-                .truncate()
-                .show_ui(ui, entries)
-                .response
-                .labelled_by(label.id);
-        });
+    let list = |ui: &mut Ui, name: &str, chosen: &mut String, options| {
+        widgets::list(ui, name, chosen, options).into_iter().for_each(|value| *chosen = value);
     };
     if let Output::Classes { names, .. } = &model.description.output {
         list(ui, "Class", &mut request.class, names.iter().map(|name| (name.clone(), name.clone())).collect());

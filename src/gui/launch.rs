@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use eframe::egui::ViewportBuilder;
+use eframe::egui::{ViewportBuilder, ViewportCommand, ViewportId};
 use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
 use eframe::wgpu;
 
 use super::Window;
 use crate::app::Command;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, on_interrupt};
 use crate::pipeline::Choices;
 
 /// eframe's own settings, but with the adapter's real limits on a volume: on OpenGL it allows only 256 a side.
@@ -54,6 +54,12 @@ pub fn run(paths: Vec<PathBuf>, model: Option<PathBuf>, choices: Choices) -> Res
         ..Default::default()
     };
     let create = |creation: &eframe::CreationContext| {
+        // Ctrl+C in the terminal closes the window as its own button does, so that a training saves.
+        let context = creation.egui_ctx.clone();
+        on_interrupt(move || {
+            context.send_viewport_cmd_to(ViewportId::ROOT, ViewportCommand::Close);
+            context.request_repaint();
+        })?;
         let mut window = Window::new(creation, choices.prepared);
         window.app.apply(Command::OpenWith(paths, choices));
         model.into_iter().for_each(|path| window.app.apply(Command::OpenModel(path)));

@@ -11,6 +11,7 @@ mod scan_panel;
 mod slices;
 mod start;
 mod theme;
+mod train;
 mod widgets;
 
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use eframe::egui::{self, CentralPanel, Key, Panel, ScrollArea};
 
 pub use launch::{run, wgpu_setup};
 
-use crate::app::{App, Command, Frame, Scene};
+use crate::app::{App, Command, Frame, Scene, Tab, TrainCommand};
 
 /// Each frame takes a software adapter's time from the job, so progress is redrawn seldom.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(300);
@@ -31,7 +32,10 @@ pub struct Window {
     panes: panes::Panes,
     picker: picker::Thumbnails,
     scan_panel: scan_panel::ScanPanel,
+    train: train::TrainTab,
     title: String,
+    /// The user has closed it, and it waits for a training to save.
+    is_closing: bool,
 }
 
 impl Window {
@@ -47,19 +51,27 @@ impl Window {
             panes: Default::default(),
             picker: Default::default(),
             scan_panel: Default::default(),
+            train: Default::default(),
             title: String::new(),
+            is_closing: false,
         }
     }
 
     fn draw(&mut self, ui: &mut egui::Ui, commands: &mut Vec<Command>) {
         let app = &self.app;
-        let scene = app.session.as_ref().and_then(|session| Scene::new(session, app.view.frame));
+        let scene = app
+            .session
+            .as_ref()
+            .filter(|_| app.tab == Tab::Review)
+            .and_then(|session| Scene::new(session, app.view.frame));
         Panel::top("toolbar").exact_size(theme::TOOLBAR_HEIGHT).frame(theme::bar()).show(ui, |ui| {
             bars::toolbar(ui, app, &mut self.dialog, commands);
         });
         let status = Panel::bottom("status").exact_size(theme::STATUS_HEIGHT).frame(theme::bar());
         status.show(ui, |ui| bars::status(ui, app, scene.as_ref(), self.panes.hovered));
-        if let (Some(session), Some(scene)) = (&app.session, &scene) {
+        if app.tab == Tab::Train {
+            self.train.show(ui, app, &mut self.dialog, commands);
+        } else if let (Some(session), Some(scene)) = (&app.session, &scene) {
             let side = |panel: Panel, width| panel.exact_size(width).resizable(false).frame(theme::side_panel());
             side(Panel::left("scan"), theme::LEFT_WIDTH).show(ui, |ui| {
                 ScrollArea::vertical()
@@ -87,11 +99,27 @@ impl Window {
         start::drop_hint(ui.ctx());
     }
 
+    /// A training saves before the window goes. If that fails, the window stays to say so.
+    fn close_once_saved(&mut self, context: &egui::Context) {
+        let (is_running, is_asked) =
+            (self.app.trainer.is_running(), context.input(|input| input.viewport().close_requested()));
+        if is_asked && is_running {
+            context.send_viewport_cmd(egui::ViewportCommand::CancelClose);
+            self.app.apply(Command::Train(TrainCommand::Stop));
+            self.is_closing = true;
+        } else if !is_running && std::mem::take(&mut self.is_closing) {
+            let failure = self.app.trainer.training.as_ref().and_then(|training| training.outcome.failure());
+            if matches!(failure, None | Some(crate::base::Error::Cancelled)) {
+                context.send_viewport_cmd(egui::ViewportCommand::Close);
+            }
+        }
+    }
+
     fn shortcuts(&mut self, context: &egui::Context, commands: &mut Vec<Command>) {
         if context.input_mut(|input| input.consume_key(egui::Modifiers::COMMAND, Key::O)) {
             self.dialog.ask(context, dialog::Wanted::Files);
         }
-        if context.egui_wants_keyboard_input() || self.app.picker.is_some() {
+        if context.egui_wants_keyboard_input() || self.app.picker.is_some() || self.app.tab != Tab::Review {
             return;
         }
         let view = &self.app.view;
@@ -115,8 +143,14 @@ impl eframe::App for Window {
     fn logic(&mut self, context: &egui::Context, _: &mut eframe::Frame) {
         self.dialog.poll().into_iter().for_each(|command| self.app.apply(command));
         self.app.poll();
+        self.close_once_saved(context);
+        let is_training = self.app.trainer.training.as_ref().is_some_and(|training| {
+            training.is_running() && !(training.monitor.is_asked_to_pause() && training.monitor.status().is_paused)
+        });
         if self.app.activity().is_some() {
             context.request_repaint_after(PROGRESS_INTERVAL);
+        } else if is_training {
+            context.request_repaint_after(if self.app.tab == Tab::Train { 2 } else { 6 } * PROGRESS_INTERVAL);
         }
     }
 

@@ -71,7 +71,7 @@ fn reading(ui: &mut Ui, reading: &Reading) {
         _ => {}
     }
     ui.add_space(4.0);
-    let trusted = description.training.source == Source::Patients;
+    let trusted = matches!(description.training.source, Source::Patients | Source::Cohort);
     let (colour, fill) = if trusted { (theme::TEXT, theme::RAISED) } else { (theme::CAUTION, theme::CAUTION_FILL) };
     widgets::callout(ui, &format!("{} {NOTICE}", description.training.statement()), colour, fill);
     let age = match (reading.age, description.age) {

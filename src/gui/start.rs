@@ -6,19 +6,25 @@ use super::dialog::{Dialog, Wanted};
 use super::{theme, widgets};
 use crate::app::{App, Command};
 
-pub fn show(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
+/// A card in the middle that asks for something to be dropped. Gives its place.
+pub fn invitation(ui: &mut Ui, title: &str, kinds: &str, content: impl FnOnce(&mut Ui)) -> Rect {
     let card = Rect::from_center_size(ui.max_rect().center(), vec2(640.0, 360.0));
     ui.painter().rect(card, 14, theme::PANEL, (1.0, theme::LINE), StrokeKind::Inside);
     ui.scope_builder(UiBuilder::new().max_rect(card.shrink(44.0)), |ui| {
         ui.vertical_centered(|ui| {
             ui.add_space(12.0);
-            ui.label(RichText::new("Drop a T1 brain scan here").font(theme::strong(30.0)));
-            ui.label(
-                RichText::new("NIfTI, MGZ or Analyze, or a DICOM folder, disc or zip")
-                    .font(theme::regular(16.0))
-                    .color(theme::MUTED),
-            );
+            ui.label(RichText::new(title).font(theme::strong(30.0)));
+            ui.label(RichText::new(kinds).font(theme::regular(16.0)).color(theme::MUTED));
             ui.add_space(22.0);
+            content(ui);
+        });
+    });
+    card
+}
+
+pub fn show(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
+    let card =
+        invitation(ui, "Drop a T1 brain scan here", "NIfTI, MGZ or Analyze, or a DICOM folder, disc or zip", |ui| {
             if ui.add_sized([190.0, 38.0], Button::new("Choose a scan…").fill(theme::SELECTED)).clicked() {
                 dialog.ask(ui.ctx(), Wanted::Files);
             }
@@ -32,7 +38,6 @@ pub fn show(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Comm
             };
             widgets::note(ui, "Scans stay on this computer. Nothing is saved or sent.");
         });
-    });
     // The first of several dropped scans could not be opened, and the others are still to be had.
     if app.activity().is_none() && app.scans.len() > 1 {
         let below = Rect::from_x_y_ranges(card.x_range(), card.bottom() + 12.0..=ui.max_rect().bottom());

@@ -9,7 +9,7 @@ use crate::anatomy::Recipe;
 use crate::base::Result;
 use crate::fail;
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,6 +68,8 @@ pub enum AgeUse {
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
     Patients,
+    /// The user's own cohort, of which Sulcus knows only the size.
+    Cohort,
     Simulated,
     Untrained,
     Unknown,
@@ -86,7 +88,7 @@ impl Training {
     pub fn statement(&self) -> String {
         let detail = if self.data.is_empty() { String::new() } else { format!(" ({})", self.data) };
         match self.source {
-            Source::Patients => format!("Trained on {}.", self.data),
+            Source::Patients | Source::Cohort => format!("Trained on {}.", self.data),
             Source::Simulated => format!("Trained on simulated scans{detail}; not tested on patients."),
             Source::Untrained => "Untrained: its weights are random, and its results mean nothing.".into(),
             Source::Unknown => format!("Trained on unknown data{detail}."),
@@ -135,16 +137,16 @@ fn names_a_diagnosis(class: &str) -> bool {
 }
 
 impl Description {
-    /// One network with its paper's recipe and no age.
+    /// One network with its paper's recipe. If it has age weights, it needs the age.
     pub fn new(name: &str, architecture: Architecture, output: Output, training: Training) -> Self {
         Self {
             version: FORMAT_VERSION,
             name: name.into(),
             recipe: architecture.recipe(),
+            age: if architecture.uses_age() { AgeUse::Required } else { AgeUse::Unused },
             architecture,
             folds: 1,
             output,
-            age: AgeUse::Unused,
             training,
             performance: Vec::new(),
             notes: Vec::new(),
@@ -176,11 +178,10 @@ impl Description {
         if let (Source::Simulated, Some(name)) = (self.training.source, diagnosis) {
             fail!("it was trained on simulated scans, so it may not name a diagnosis such as {name}");
         }
-        if self.training.source == Source::Patients && self.training.data.trim().is_empty() {
-            fail!("it does not say which patients it was trained on");
+        if matches!(self.training.source, Source::Patients | Source::Cohort) && self.training.data.trim().is_empty() {
+            fail!("it does not say which scans it was trained on");
         }
-        if (self.age != AgeUse::Unused) != matches!(self.architecture, Architecture::WideCnn { age_encoding: true, .. })
-        {
+        if (self.age != AgeUse::Unused) != self.architecture.uses_age() {
             fail!("its use of age does not match its architecture");
         }
         if !self.map_scales.values().all(|scale| scale.is_normal() && *scale > 0.0) {

@@ -1,20 +1,22 @@
 //! Sulcus's own model file: safetensors, with the description in its metadata.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 
-use candle_core::safetensors::Load;
 use candle_core::{DType, Device, Tensor};
-use safetensors::SafeTensors;
 
-use super::networks::{AGE_OFFSETS, FOLDED_HEAD, HEAD, age_encoder};
+use super::layer::{AGE_ROWS, age_share};
+use super::networks::{AGE_OFFSETS, EMBEDDING, FOLDED_HEAD, HEAD, age_encoder};
 use super::{
-    Architecture, Description, FORMAT_VERSION, Mode, Network, Output, Pass, Source, Training, Weights, weights,
+    Architecture, Description, FORMAT_VERSION, Mode, Network, Output, Pass, Source, Training, Weights, Wide,
+    tensor_file, weights,
 };
-use crate::base::{Error, Progress, Result, write_atomically};
+use crate::base::{Error, InFile, Progress, Result, write_atomically};
 use crate::fail;
 
 const METADATA_KEY: &str = "sulcus";
+/// The metadata key of a [`Resumption`]'s text, and what the names of its tensors start with.
+const RESUMPTION_KEY: &str = "resumption.";
 
 /// A model as it is stored: a description and weights that fit it.
 #[derive(Clone, Debug)]
@@ -23,15 +25,18 @@ pub struct ModelFile {
     pub weights: Weights,
 }
 
+/// What training needs beside a model to go on from it. Everything else passes over it.
+#[derive(Clone, Debug, Default)]
+pub struct Resumption {
+    pub text: String,
+    pub tensors: Weights,
+}
+
 /// Safetensors starts with the length of a JSON object, and then that object.
 pub fn recognises(path: &Path) -> bool {
     let mut start = [0; 10];
     std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
         && matches!(start, [.., 0, 0, 0, 0, b'{', b'"'])
-}
-
-fn damaged(error: impl std::fmt::Display) -> Error {
-    Error::Failed(format!("the model file is damaged or cut short ({error})"))
 }
 
 fn parse_description(text: &str) -> Result<Description> {
@@ -43,7 +48,8 @@ fn parse_description(text: &str) -> Result<Description> {
                 "it is in model format {version}, and this Sulcus reads up to {FORMAT_VERSION}; a newer release opens it"
             )
         }
-        _ => serde_json::from_value(value).map_err(invalid),
+        // Format 2 only adds to format 1, and what it adds has defaults.
+        _ => Ok(Description { version: FORMAT_VERSION, ..serde_json::from_value(value).map_err(invalid)? }),
     }
 }
 
@@ -56,8 +62,7 @@ impl ModelFile {
 
     /// Random weights, and the classes of the architecture's paper.
     pub fn untrained(name: &str, architecture: Architecture, seed: u64) -> Result<Self> {
-        let classes: &[&str] =
-            if matches!(architecture, Architecture::WideCnn { .. }) { &["CN", "MCI", "AD"] } else { &["CN", "AD"] };
+        let classes: &[&str] = if architecture.is_lius() { &["CN", "MCI", "AD"] } else { &["CN", "AD"] };
         let training = Training { source: Source::Untrained, data: String::new() };
         let description = Description::new(name, architecture, Output::classes(classes), training);
         let weights = super::random_weights(&description.layers()?, seed)?;
@@ -65,57 +70,69 @@ impl ModelFile {
     }
 
     pub(super) fn read(path: &Path) -> Result<Self> {
+        Ok(Self::read_parts(path, false)?.0)
+    }
+
+    pub fn read_resumable(path: &Path) -> Result<(Self, Resumption)> {
+        Self::read_parts(path, true).in_file(path)
+    }
+
+    fn read_parts(path: &Path, resumable: bool) -> Result<(Self, Resumption)> {
         if !recognises(path) {
             fail!("this is not a Sulcus model file or a PyTorch checkpoint");
         }
-        let bytes = std::fs::read(path)?;
-        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
-        let Some(text) = header.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY)) else {
-            fail!("this safetensors file has no Sulcus description, so its network and recipe are unknown");
-        };
-        let description = parse_description(text)?;
-        let mut weights = Weights::new();
-        for (name, view) in SafeTensors::deserialize(&bytes).map_err(damaged)?.iter() {
-            let tensor = view.load(&Device::Cpu)?;
-            if !tensor.dtype().is_float() {
-                fail!("the tensor {name} holds {:?}, and weights must be floating point", tensor.dtype());
-            }
-            weights.insert(name.into(), tensor.to_dtype(DType::F32)?);
-        }
-        Self::new(description, weights)
+        let (metadata, mut weights) = tensor_file::read(
+            path,
+            |name| resumable || !name.starts_with(RESUMPTION_KEY),
+            |metadata| match metadata.get(METADATA_KEY) {
+                Some(text) => Ok((parse_description(text)?, metadata.get(RESUMPTION_KEY).cloned())),
+                None => fail!("this safetensors file has no Sulcus description, so its network and recipe are unknown"),
+            },
+        )?;
+        let tensors = weights.extract_if(.., |name, _| name.starts_with(RESUMPTION_KEY));
+        let tensors = tensors.map(|(name, tensor)| (name[RESUMPTION_KEY.len()..].into(), tensor)).collect();
+        Ok((Self::new(metadata.0, weights)?, Resumption { text: metadata.1.unwrap_or_default(), tensors }))
     }
 
     /// With `half`, matrices and kernels are stored in f16. The small tensors stay f32, whose range they may need.
     pub fn write(&self, path: &Path, half: bool) -> Result<()> {
-        write_atomically(path, |out| {
-            let largest = half::f16::MAX.to_f32();
-            let stored = |(name, tensor): (&String, &Tensor)| -> Result<(String, Tensor)> {
-                let narrow = half && tensor.rank() > 1 && crate::ops::all_within(tensor, -largest..=largest)?;
-                Ok((name.clone(), if narrow { tensor.to_dtype(DType::F16)? } else { tensor.clone() }))
-            };
-            let tensors = self.weights.iter().map(stored).collect::<Result<Vec<_>>>()?;
-            let text = serde_json::to_string(&self.description).map_err(std::io::Error::from)?;
-            let bytes = safetensors::serialize(tensors, Some([(METADATA_KEY.into(), text)].into()))
-                .map_err(std::io::Error::other)?;
-            Ok(out.write_all(&bytes)?)
-        })
+        write_atomically(path, |out| self.write_to(out, half, None))
+    }
+
+    pub fn write_to(&self, out: &mut dyn Write, half: bool, resumption: Option<&Resumption>) -> Result<()> {
+        let largest = half::f16::MAX.to_f32();
+        let stored = |(name, tensor): (&String, &Tensor)| -> Result<(String, Tensor)> {
+            let narrow = half && tensor.rank() > 1 && crate::ops::all_within(tensor, -largest..=largest)?;
+            Ok((name.clone(), if narrow { tensor.to_dtype(DType::F16)? } else { tensor.clone() }))
+        };
+        let mut tensors = self.weights.iter().map(stored).collect::<Result<Weights>>()?;
+        let mut metadata =
+            vec![(METADATA_KEY, serde_json::to_string(&self.description).map_err(std::io::Error::from)?)];
+        if let Some(Resumption { text, tensors: more }) = resumption {
+            metadata.push((RESUMPTION_KEY, text.clone()));
+            tensors.extend(more.iter().map(|(name, tensor)| (format!("{RESUMPTION_KEY}{name}"), tensor.clone())));
+        }
+        tensor_file::write(out, &metadata, &tensors)
     }
 
     /// The same function with a wide CNN's three linear layers multiplied into one, and its age encoder tabulated.
     pub fn folded(mut self) -> Result<Self> {
         let prefixes = self.description.prefixes();
-        let Architecture::WideCnn { age_encoding, folded_head: folded @ false, .. } =
+        let Architecture::WideCnn(Wide { age_encoding, age_concatenated, folded_head: folded @ false, .. }) =
             &mut self.description.architecture
         else {
             return Ok(self);
         };
         *folded = true;
         for prefix in prefixes {
-            let ages = age_encoding.then(|| -> Result<Tensor> {
-                let pass = Pass { mode: Mode::Score, ages: None, progress: &Progress::default() };
-                Ok(Network::new(&age_encoder(), &self.weights, &prefix)?
-                    .forward(&super::age_table(&Device::Cpu)?, &pass)?
-                    .0)
+            // What each age adds to the hidden layer's input, and at which of its features.
+            let ages = age_encoding.then(|| -> Result<(Tensor, usize)> {
+                if *age_concatenated {
+                    let shares = Tensor::from_iter((0..AGE_ROWS as u32).map(age_share), &Device::Cpu)?;
+                    return Ok((shares.unsqueeze(1)?, EMBEDDING));
+                }
+                let (encoder, progress) = (Network::new(&age_encoder(), &self.weights, &prefix)?, Progress::default());
+                Ok((encoder.forward(&super::age_table(&Device::Cpu)?, &Pass::new(Mode::Score, None, &progress))?.0, 0))
             });
             let ages = ages.transpose()?;
             let [embed, hidden, out] = HEAD
@@ -123,13 +140,15 @@ impl ModelFile {
             self.weights
                 .retain(|name, _| !["head.", "age."].iter().any(|part| name.starts_with(&format!("{prefix}{part}"))));
 
-            let after_embed = out[0].matmul(&hidden[0])?;
+            let after_age = out[0].matmul(&hidden[0])?;
+            let after_embed = after_age.narrow(1, 0, EMBEDDING)?.contiguous()?;
             let applied = |matrix: &Tensor, bias: &Tensor| matrix.matmul(&bias.unsqueeze(1)?)?.squeeze(1);
             let bias = ((applied(&after_embed, &embed[1])? + applied(&out[0], &hidden[1])?)? + &out[1])?;
             self.weights.insert(format!("{prefix}{FOLDED_HEAD}.weight"), after_embed.matmul(&embed[0])?);
             self.weights.insert(format!("{prefix}{FOLDED_HEAD}.bias"), bias);
-            if let Some(ages) = ages {
-                self.weights.insert(format!("{prefix}{AGE_OFFSETS}.weight"), ages.matmul(&after_embed.t()?)?);
+            if let Some((ages, first)) = ages {
+                let offsets = ages.matmul(&after_age.narrow(1, first, ages.dim(1)?)?.t()?.contiguous()?)?;
+                self.weights.insert(format!("{prefix}{AGE_OFFSETS}.weight"), offsets);
             }
         }
         Ok(self)

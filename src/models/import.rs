@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::networks::{AGE_ENCODER, HEAD};
-use super::{AgeUse, Architecture, Description, ModelFile, Output, Source, Training, Weights, torch};
+use super::{AgeUse, Architecture, Description, ModelFile, Output, Source, Training, Weights, Wide, torch};
 use crate::base::{Error, InFile, Result};
 use crate::fail;
 
@@ -13,7 +13,7 @@ const LIU_RELEASED_NAME: &str = "age_expansion_8_model_low_loss.pth.tar";
 /// The SHA-256 of Qiu et al.'s ten files end to end: each fold in turn, its backbone and then its head.
 const QIU_RELEASED_DIGEST: &str = "6d0ef13e13f3dd615a667357d281ac4eea627339174511653c388b8174a05aa5";
 
-fn file_name(path: &Path) -> String {
+pub(super) fn file_name(path: &Path) -> String {
     path.canonicalize().ok().and_then(|path| Some(path.file_name()?.to_string_lossy().into())).unwrap_or_default()
 }
 
@@ -48,7 +48,7 @@ pub fn liu(path: &Path) -> Result<ModelFile> {
         );
     };
     let age_encoding = rows(&format!("{}.weight", AGE_ENCODER[0])).is_some();
-    let architecture = Architecture::WideCnn { width: channels / 4, age_encoding, folded_head: false };
+    let architecture = Architecture::WideCnn(Wide { width: channels / 4, age_encoding, ..Wide::default() });
     // Only for three classes is the authors' order known.
     let numbered: Vec<String> = (0..classes.min(100)).map(|class| format!("class{class}")).collect();
     let names = if classes == 3 { vec!["CN", "MCI", "AD"] } else { numbered.iter().map(String::as_str).collect() };
@@ -64,7 +64,7 @@ pub fn liu(path: &Path) -> Result<ModelFile> {
     ModelFile::new(description, weights)
 }
 
-fn entries_named(folder: &Path, start: &str) -> Vec<PathBuf> {
+pub(super) fn entries_named(folder: &Path, start: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = entries
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(start))

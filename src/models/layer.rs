@@ -62,6 +62,12 @@ pub enum Layer {
         name: String,
         outputs: usize,
     },
+    /// Adds the age, from 0 to 1, as one more feature.
+    AppendAge,
+    /// In training, drops this share of the values and scales up the others.
+    Dropout {
+        share: f32,
+    },
 }
 
 impl Layer {
@@ -91,6 +97,11 @@ pub const AGE_FEATURES: usize = 512;
 pub fn age_row(years: f64) -> Option<u32> {
     let row = (2.0 * years).round_ties_even();
     (years >= 18.0 && row < AGE_ROWS as f64).then_some(row as u32)
+}
+
+/// A row as a share of the whole range of ages.
+pub fn age_share(row: u32) -> f32 {
+    row as f32 / AGE_ROWS as f32
 }
 
 /// Sines and cosines of the row number, interleaved.

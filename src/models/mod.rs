@@ -1,5 +1,6 @@
 //! The networks, the executor that runs them, and the files that hold them.
 
+mod cost;
 mod description;
 mod executor;
 mod file;
@@ -7,17 +8,20 @@ mod import;
 mod layer;
 mod model;
 mod networks;
+pub mod run_folder;
+mod tensor_file;
 mod torch;
 mod weights;
 
 use std::path::Path;
 
+pub use cost::Cost;
 pub use description::{AgeUse, Description, FORMAT_VERSION, Output, Reference, Source, Training};
 pub use executor::{Mode, Network, Pass, Tape, Target};
-pub use file::ModelFile;
+pub use file::{ModelFile, Resumption};
 pub use layer::{Layer, Tap, age_row, age_table, taps};
 pub use model::{Answer, Evaluation, Model};
-pub use networks::Architecture;
+pub use networks::{AgeEncoding, Architecture, Normalisation, Stem, Variation, Wide};
 pub use weights::{Weights, random_weights};
 
 use crate::base::{InFile, Result, contain_panics};
@@ -26,15 +30,18 @@ use crate::base::{InFile, Result, contain_panics};
 pub fn is_model(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     ["safetensors", "pth", "pt", "tar", "ckpt"].contains(&extension.as_str())
+        || run_folder::is_run(path)
         || import::qiu_folds(path).is_some()
         || file::recognises(path)
         || torch::recognises(path)
 }
 
-/// Reads a model file, a PyTorch checkpoint in Liu's layout, or a folder laid out like Qiu's weights.
+/// Reads a model file, a run folder, a PyTorch checkpoint in Liu's layout, or a folder laid out like Qiu's weights.
 pub fn read(path: &Path) -> Result<ModelFile> {
     let attempt = || {
-        if std::fs::metadata(path)?.is_dir() {
+        if run_folder::is_run(path) {
+            run_folder::read(path)
+        } else if std::fs::metadata(path)?.is_dir() {
             import::qiu(path)
         } else if torch::recognises(path) {
             import::liu(path)

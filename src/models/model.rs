@@ -79,7 +79,7 @@ impl Model {
     pub fn evaluate(&self, input: &Volume, age: Option<u32>, mode: Mode, progress: &Progress) -> Result<Evaluation> {
         let [a, b, c] = input.grid().shape;
         let x = Tensor::from_vec(input.transposed().into_data(), (1, a, b, c, 1), &Device::Cpu)?;
-        let pass = Pass { mode, ages: age.as_ref().map(std::slice::from_ref), progress };
+        let pass = Pass::new(mode, age.as_ref().map(std::slice::from_ref), progress);
         let (mut folds, mut tapes) = (Vec::new(), Vec::new());
         for network in &self.networks {
             progress.advance(folds.len() as f32 / self.networks.len() as f32)?;

@@ -84,9 +84,16 @@ fn parameters(layers: &[Layer]) -> Vec<Parameter> {
         | Layer::MaxPool(_)
         | Layer::Tap(_)
         | Layer::GlobalAverage
+        | Layer::AppendAge
+        | Layer::Dropout { .. }
         | Layer::Flatten => Vec::new(),
     };
     layers.iter().flat_map(of_layer).collect()
+}
+
+/// How many values the weights are.
+pub fn count(layers: &[Layer]) -> usize {
+    parameters(layers).iter().map(|parameter| parameter.shape.iter().product::<usize>()).sum()
 }
 
 /// Untrained weights, the same for one seed on every machine.

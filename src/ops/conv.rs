@@ -21,6 +21,21 @@ impl Conv {
         Ok(Self { weight: weight.contiguous()?, bias, window, prepared: Default::default() })
     }
 
+    /// The same convolution with none of those forms, for weights that are used once.
+    pub fn fresh(&self) -> Self {
+        Self { weight: self.weight.clone(), bias: self.bias.clone(), window: self.window, prepared: Default::default() }
+    }
+
+    /// What a forward pass costs in multiply-adds, and how many values the weights become for it.
+    pub fn cost(
+        batch: usize,
+        input: [usize; 3],
+        [inputs, outputs]: [usize; 2],
+        window: Window,
+    ) -> Result<(usize, usize)> {
+        Ok(cpu::conv::Geometry { batch, input, output: window.output(input)?, inputs, outputs, window }.cost())
+    }
+
     fn geometry(&self, input_shape: &[usize]) -> Result<cpu::conv::Geometry> {
         let (outputs, inputs, ..) = self.weight.dims5()?;
         match *input_shape {

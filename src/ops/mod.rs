@@ -9,11 +9,13 @@ mod attention;
 mod conv;
 mod cpu;
 pub mod plain;
+mod update;
 mod window;
 
 pub use activation::{Activation, ActivationGradients, Norm, Trace};
 pub use attention::{attend, attend_backward};
 pub use conv::Conv;
+pub use update::Update;
 pub use window::Window;
 
 use candle_core::{Result, Tensor, Var};
@@ -57,9 +59,15 @@ fn expect_shape(op: &str, tensor: &Tensor, expected: &[usize]) -> Result<()> {
 /// Whether every value lies in `range`, which NaN does not.
 pub fn all_within(tensor: &Tensor, range: std::ops::RangeInclusive<f32>) -> Result<bool> {
     use rayon::prelude::*;
-    let (tensor, (low, high)) = (tensor.to_device(&candle_core::Device::Cpu)?.contiguous()?, range.into_inner());
+    let (low, high) = range.into_inner();
     let within = |part: &[f32]| part.iter().fold(true, |all, &value| all & (value >= low) & (value <= high));
-    Ok(cpu::floats(&tensor)?.par_chunks(1 << 16).all(within))
+    with_floats(tensor, |values| values.par_chunks(1 << 16).all(within))
+}
+
+/// Lends the values of a tensor as they lie in memory, without a copy if they are on the CPU.
+pub fn with_floats<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> T) -> Result<T> {
+    let tensor = tensor.to_device(&candle_core::Device::Cpu)?.contiguous()?;
+    Ok(read(&cpu::floats(&tensor)?))
 }
 
 /// `a + b`. candle's own sum uses one core.

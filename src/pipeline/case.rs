@@ -32,7 +32,16 @@ pub struct Case {
     alignment: OnceLock<Result<Arc<Alignment>>>,
 }
 
+fn is_from_clinica(path: &Path) -> bool {
+    formats::stem(path).to_lowercase().ends_with(CLINICA_MARK)
+}
+
 impl Choices {
+    /// Whether the scan has to be registered, whatever the recipe.
+    pub fn is_raw(&self, path: &Path) -> bool {
+        !self.prepared && !is_from_clinica(path)
+    }
+
     /// Reads a scan without asking anything: among the series of one study the best is taken, and named.
     pub fn read_scan(&self, path: &Path, progress: &Progress) -> Result<Scan> {
         let scan = match formats::open(path, progress)? {
@@ -81,13 +90,8 @@ impl Case {
             .value(self.choices.volume.unwrap_or(0) * self.scan.grid.voxel_count() + self.scan.grid.index(voxel))
     }
 
-    fn is_from_clinica(&self) -> bool {
-        formats::stem(&self.scan.path).to_lowercase().ends_with(CLINICA_MARK)
-    }
-
-    /// Whether it has to be registered, whatever the recipe.
     pub fn is_raw(&self) -> bool {
-        !self.choices.prepared && !self.is_from_clinica()
+        self.choices.is_raw(&self.scan.path)
     }
 
     fn check(&self, prepared: bool) -> Result<()> {
@@ -110,7 +114,7 @@ impl Case {
 
     /// Puts the scan on a recipe's grid, or gives [`Error::Withheld`].
     pub fn prepare(self: &Arc<Self>, recipe: &Recipe, progress: &Progress) -> Result<Prepared> {
-        let from_clinica = self.is_from_clinica();
+        let from_clinica = is_from_clinica(&self.scan.path);
         let warps = recipe.registration == Registration::Warp;
         if self.choices.prepared || (from_clinica && warps && recipe.grid() == Recipe::liu().grid()) {
             self.check(true)?;

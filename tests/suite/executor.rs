@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use candle_core::{DType, Device, Result, Tensor, Var};
 use sulcus::base::Progress;
-use sulcus::models::{Architecture, Layer, Mode, Network, Pass, Weights, age_table, random_weights};
+use sulcus::models::{
+    Architecture, Layer, Mode, Network, Normalisation, Pass, Stem, Variation, Weights, Wide, age_table, random_weights,
+};
 use sulcus::ops::{Window, plain};
 
 use crate::support::{assert_close, random_tensor};
@@ -61,6 +63,8 @@ impl Oracle {
                 x + self
                     .run(encoder, &age_table(&Device::Cpu).unwrap().to_dtype(DType::F64)?.index_select(&ages, 0)?)?
             }
+            Layer::AppendAge => Tensor::cat(&[x, &(ages.to_dtype(DType::F64)? / 240.0)?.unsqueeze(1)?], 1),
+            Layer::Dropout { .. } => Ok(x.clone()),
             Layer::AddAgeOffsets { name, .. } => x + get(name, "weight").index_select(&ages, 0)?,
         }
     }
@@ -87,7 +91,7 @@ fn compare(layers: &[Layer], x: &Tensor) {
         let seed = random_tensor(expected.dims(), 7);
         let store = (&expected * seed.to_dtype(DType::F64).unwrap()).unwrap().sum_all().unwrap().backward().unwrap();
 
-        let (output, tape) = network.forward(x, &Pass { mode, ages: Some(&AGES), progress: &progress }).unwrap();
+        let (output, tape) = network.forward(x, &Pass::new(mode, Some(&AGES), &progress)).unwrap();
         assert_close("output", &output, &expected, 1e-4);
         if mode == Mode::Explain {
             assert_close("input", &tape.input_gradient(&seed, &progress).unwrap(), store.get(&input).unwrap(), 1e-3);
@@ -147,11 +151,36 @@ fn shrunk(architecture: &Architecture, keep: usize, sides: [usize; 3]) -> Vec<La
 
 #[test]
 fn wide_cnn() {
-    let layers = shrunk(&Architecture::WideCnn { width: 1, age_encoding: true, folded_head: false }, 9, [21, 19, 20]);
+    let layers =
+        shrunk(&Architecture::WideCnn(Wide { width: 1, age_encoding: true, ..Wide::default() }), 9, [21, 19, 20]);
     // With so small a spread the norm's epsilon matters, and so does the folded stem's path through the variance.
     for spread in [1.0, 0.005] {
         compare(&layers, &(random_tensor(&[2, 21, 19, 20, 1], 0) * spread).unwrap());
     }
+}
+
+#[test]
+fn the_baselines_and_the_wide_cnns_variations() {
+    let resnet = Architecture::Resnet { depth: 18, width: 4, norm: Normalisation::Instance, stem: Stem::K1K3 };
+    compare(&resnet.layers([0; 3], 2).unwrap(), &random_tensor(&[2, 20, 18, 34, 1], 0));
+    let wide =
+        Wide { width: 1, norm: Normalisation::Batch, age_encoding: true, age_concatenated: true, ..Wide::default() };
+    compare(&shrunk(&Architecture::WideCnn(wide), 4, [11, 9, 10]), &random_tensor(&[2, 11, 9, 10, 1], 0));
+}
+
+#[test]
+fn dropout_keeps_the_mean_and_passes_gradients_where_it_passed_values() {
+    let (network, progress) =
+        (Network::new(&[Layer::Dropout { share: 0.25 }], &Weights::new(), "").unwrap(), Progress::default());
+    let (ones, random) =
+        (Tensor::ones((1, 4000), DType::F32, &Device::Cpu).unwrap(), rand::SeedableRng::seed_from_u64(0));
+    let (y, tape) = network.forward(&ones, &Pass::new(Mode::Explain, None, &progress).with_dropout(random)).unwrap();
+    assert_close("gradient", &tape.input_gradient(&ones, &progress).unwrap(), &y, 0.0);
+    let kept = crate::support::values(&y);
+    assert!(
+        (kept.iter().sum::<f64>() / 4000.0 - 1.0).abs() < 0.03
+            && (900..1100).contains(&kept.iter().filter(|&&value| value == 0.0).count())
+    );
 }
 
 #[test]
@@ -161,10 +190,9 @@ fn qiu() {
 
 #[test]
 fn a_cancelled_pass_stops() {
-    let layers = Architecture::named("resattnet18", Some(2)).unwrap().layers([0; 3], 2).unwrap();
+    let layers = Variation::new("resattnet18", Some(2)).architecture().unwrap().layers([0; 3], 2).unwrap();
     let (network, progress) = (Network::new(&layers, &shaken(&layers), "").unwrap(), Progress::default());
     progress.cancel();
-    let outcome = network
-        .forward(&random_tensor(&[1, 8, 8, 8, 1], 0), &Pass { mode: Mode::Score, ages: None, progress: &progress });
+    let outcome = network.forward(&random_tensor(&[1, 8, 8, 8, 1], 0), &Pass::new(Mode::Score, None, &progress));
     assert!(matches!(outcome, Err(sulcus::base::Error::Cancelled)));
 }

@@ -3,6 +3,7 @@
 
 mod anatomy;
 mod app;
+mod cohorts;
 mod command_line;
 mod dicom;
 mod executor;
@@ -13,5 +14,6 @@ mod model_files;
 mod ops;
 mod rendering;
 mod support;
+mod training;
 mod volume;
 mod window;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use sulcus::base::Progress;
 use sulcus::explain::{Method, Request, regions};
-use sulcus::models::{Architecture, Mode, Model, taps};
+use sulcus::models::{Architecture, Mode, Model, Variation, taps};
 use sulcus::pipeline::Choices;
 use sulcus::volume::Point;
 
@@ -17,7 +17,7 @@ fn cells_lie_at_the_centres_of_their_receptive_fields() {
         taps.into_iter().map(|tap| (tap.shape, tap.first, tap.stride)).collect::<Vec<_>>()
     };
     assert_eq!(
-        cells(Architecture::named("wide-cnn", None).unwrap()),
+        cells(Variation::new("wide-cnn", None).architecture().unwrap()),
         [([43; 3], 5.0, 2), ([17; 3], 15.0, 4), ([5; 3], 31.0, 8)]
     );
     let sizes = [
@@ -27,7 +27,7 @@ fn cells_lie_at_the_centres_of_their_receptive_fields() {
         ([12, 14, 12], 0.0, 16),
         ([6, 7, 6], 0.0, 32),
     ];
-    assert_eq!(cells(Architecture::named("resattnet34", None).unwrap()), sizes);
+    assert_eq!(cells(Variation::new("resattnet34", None).architecture().unwrap()), sizes);
     assert_eq!(
         cells(Architecture::Qiu {}),
         [([43, 52, 43], 5.0, 4), ([20, 24, 20], 13.0, 8), ([9, 11, 9], 25.0, 16), ([3, 4, 3], 49.0, 32)]

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use sulcus::base::Progress;
 use sulcus::explain::{Request, reference_scales};
-use sulcus::models::{self, Answer, Mode, Model, ModelFile, Network, Pass, Source, age_row};
+use sulcus::models::{self, Answer, Architecture, Mode, Model, ModelFile, Network, Pass, Source, Wide, age_row};
 use sulcus::volume::Volume;
 use tempfile::tempdir;
 
@@ -19,15 +19,21 @@ fn logits(model: &Model) -> Vec<f32> {
 
 #[test]
 fn a_folded_head_is_the_same_function_with_and_without_age() {
-    let (full, x) = (aged_model(), random_tensor(&[2, 96, 96, 96, 1], 0));
+    let x = random_tensor(&[2, 96, 96, 96, 1], 0);
     let run = |file: &ModelFile, ages| {
         let network = Network::new(&file.description.layers().unwrap(), &file.weights, "").unwrap();
-        network.forward(&x, &Pass { mode: Mode::Score, ages, progress: &Progress::default() }).unwrap().0
+        network.forward(&x, &Pass::new(Mode::Score, ages, &Progress::default())).unwrap().0
     };
-    let folded = full.clone().folded().unwrap();
-    for ages in [None, Some(&[120, 181][..])] {
-        assert_close("logits", &run(&folded, ages), &run(&full, ages), 1e-4);
+    let concatenated = Wide { width: 1, age_encoding: true, age_concatenated: true, ..Wide::default() };
+    for full in [aged_model(), ModelFile::untrained("", Architecture::WideCnn(concatenated), 0).unwrap()] {
+        let folded = full.clone().folded().unwrap();
+        for ages in [None, Some(&[120, 181][..])] {
+            assert_close("logits", &run(&folded, ages), &run(&full, ages), 1e-4);
+        }
     }
+    // As format 1 wrote it.
+    let old = serde_json::from_str(r#"{"kind": "wide-cnn", "width": 1, "age_encoding": true, "folded_head": false}"#);
+    assert_eq!(aged_model().description.architecture, old.unwrap());
     assert_eq!(
         [17.9, 70.25, 70.75, 119.7, 119.8, f64::NAN].map(age_row),
         [None, Some(140), Some(142), Some(239), None, None]
@@ -63,7 +69,7 @@ fn broken_models_name_themselves_and_the_cause() {
     let folder = tempdir().unwrap();
     type Change = fn(&mut ModelFile);
     let changes: [(Change, &str); 7] = [
-        (|file| file.description.version = 2, "model format 2"),
+        (|file| file.description.version = 3, "model format 3"),
         (|file| file.description.recipe.shape[0] = 100_000, "each side must be"),
         (|file| file.description.training.source = Source::Simulated, "may not name a diagnosis such as AD"),
         (|file| drop(file.weights.remove("head.bias")), "head.bias is missing"),

@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sulcus::anatomy::template;
 use sulcus::formats::{Space, write_volume};
-use sulcus::models::{AgeUse, Architecture, ModelFile, random_weights};
+use sulcus::models::{Architecture, ModelFile, Variation, Wide};
 use sulcus::volume::{Grid, Point, Volume};
 
 /// In the right hemisphere, in MNI millimetres.
@@ -84,17 +84,13 @@ pub fn save_model(folder: &Path, name: &str, model: &ModelFile) -> PathBuf {
 
 /// An untrained wide CNN of width 1 that needs the age.
 pub fn aged_model() -> ModelFile {
-    let architecture = Architecture::WideCnn { width: 1, age_encoding: false, folded_head: false };
-    let mut description = ModelFile::untrained("aged", architecture, 0).unwrap().description;
-    description.architecture = Architecture::WideCnn { width: 1, age_encoding: true, folded_head: false };
-    description.age = AgeUse::Required;
-    let weights = random_weights(&description.layers().unwrap(), 1).unwrap();
-    ModelFile::new(description, weights).unwrap()
+    ModelFile::untrained("aged", Architecture::WideCnn(Wide { width: 1, age_encoding: true, ..Wide::default() }), 1)
+        .unwrap()
 }
 
 /// A network whose every kernel is an average, so that its last class rises with what is brightest.
 pub fn lesion_detector(architecture: &str) -> ModelFile {
-    let mut model = ModelFile::untrained("detector", Architecture::named(architecture, Some(2)).unwrap(), 0)
+    let mut model = ModelFile::untrained("detector", Variation::new(architecture, Some(2)).architecture().unwrap(), 0)
         .unwrap()
         .folded()
         .unwrap();

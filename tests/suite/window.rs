@@ -14,6 +14,7 @@ use tempfile::tempdir;
 
 use crate::dicom::{AS_T2, write_series};
 use crate::support::{aged_model, block, head, save, save_model, wait_until, without_orientation};
+use crate::training::{COARSE, cohort};
 
 pub type Screen = Harness<'static, Window>;
 
@@ -161,4 +162,67 @@ fn the_user_picks_among_series_and_sees_whose_scan_it_is() {
     screen.get_by_label_contains("missing.nii");
     click(&mut screen, "Dismiss");
     screen.get_by_label("5: MPRAGE");
+}
+
+fn type_into(screen: &mut Screen, label: &str, text: &str) {
+    screen.get_by_role_and_label(Role::TextInput, label).focus();
+    screen.step();
+    screen.get_by_role_and_label(Role::TextInput, label).type_text(text);
+    screen.key_press(Key::Enter);
+    settle(screen);
+}
+
+fn wait_for(screen: &mut Screen, label: &str) {
+    wait_until(|| {
+        screen.step();
+        screen.query_all_by_label_contains(label).next().is_some()
+    });
+}
+
+#[test]
+fn the_train_tab_goes_from_a_cohort_to_a_result_with_the_new_model() {
+    let (folder, mut screen) = (tempdir().unwrap(), open_window(Harness::builder()));
+    let (table, out) = (cohort(folder.path(), 20), folder.path().join("my run"));
+    std::fs::remove_file(folder.path().join("19.nii")).unwrap();
+    click(&mut screen, "Train");
+    type_into(&mut screen, "Labels", table.to_str().unwrap());
+    screen.get_by_label("19 scans of 19 subjects");
+    screen.get_by_label_contains("1  ·  its file does not exist");
+    screen.get_by_role_and_label(Role::CheckBox, "Already prepared").click();
+    type_into(&mut screen, "Other", COARSE);
+    type_into(&mut screen, "Step limit", "200");
+    type_into(&mut screen, "Save in", out.to_str().unwrap());
+    screen.get_by_label_contains("my run' --preset quick --prepared --set 'recipe.voxel_size=4.5' --max-steps 200");
+    assert!(!out.exists());
+
+    click(&mut screen, "Start");
+    wait_for(&mut screen, "Saliency for lesion, on a validation scan labelled lesion");
+    click(&mut screen, "Pause");
+    wait_for(&mut screen, "Paused");
+    let steps = |screen: &Screen| screen.state().app.trainer.training.as_ref().unwrap().monitor.status().steps.len();
+    let paused_at = steps(&screen);
+    drop_files(&mut screen, &[save(folder.path(), "block.nii", &block())]);
+    screen.get_by_label("Axial pane");
+    click(&mut screen, "Train");
+    assert_eq!(steps(&screen), paused_at);
+    click(&mut screen, "Resume");
+    wait_until(|| steps(&screen) > paused_at);
+
+    // Closing the window saves first.
+    screen.input_mut().viewports.entry(egui::ViewportId::ROOT).or_default().events.push(egui::ViewportEvent::Close);
+    wait_for(&mut screen, "Stopped and saved");
+    assert!(steps(&screen) < 200);
+    click(&mut screen, "Resume");
+    wait_for(&mut screen, "Finished");
+    assert_eq!(steps(&screen), 200);
+
+    click(&mut screen, "Use this model");
+    let choices = sulcus::pipeline::Choices { prepared: true, ..Default::default() };
+    for (scan, class) in [("1.nii", "lesion"), ("2.nii", "control")] {
+        screen.state_mut().app.apply(sulcus::app::Command::OpenWith(vec![folder.path().join(scan)], choices));
+        settle(&mut screen);
+        screen.get_by_label_contains("Trained on 13 scans of 13 subjects from labels.csv.");
+        let scored = screen.state().app.session.as_ref().unwrap().scored.ready().unwrap();
+        assert_eq!(scored.reading.answer().label(), Some(class));
+    }
 }

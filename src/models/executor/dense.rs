@@ -3,10 +3,16 @@
 use std::sync::Arc;
 
 use candle_core::Tensor;
+use rand::Rng;
 
 use super::{Back, Backward, Mode, Network, Pass, Step};
 use crate::base::Result;
+use crate::models::layer::age_share;
 use crate::ops::{channel_means, differentiate, plain};
+
+fn unchanged(x: Tensor) -> (Tensor, Backward) {
+    (x, Box::new(|gradient, _| Ok(Some(gradient))))
+}
 
 pub struct GlobalAverage;
 
@@ -84,7 +90,7 @@ pub struct AddAge {
 
 impl Step for AddAge {
     fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
-        let Some(ages) = pass.ages else { return Ok((x, Box::new(|gradient, _| Ok(Some(gradient))))) };
+        let Some(ages) = pass.ages else { return Ok(unchanged(x)) };
         let rows = self.table.index_select(&Tensor::new(ages, self.table.device())?, 0)?.to_device(x.device())?;
         let (encoded, tape) = self.encoder.run(rows, pass, false)?;
         let trained = (pass.mode == Mode::Train).then_some(tape);
@@ -93,5 +99,27 @@ impl Step for AddAge {
             Ok(Some(gradient))
         };
         Ok(((x + encoded)?, Box::new(backward)))
+    }
+}
+
+pub struct AppendAge;
+
+impl Step for AppendAge {
+    fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
+        let (batch, features) = x.dims2()?;
+        let shares = (0..batch).map(|sample| pass.ages.map_or(0.0, |rows| age_share(rows[sample])));
+        let y = Tensor::cat(&[&x, &Tensor::from_iter(shares, x.device())?.unsqueeze(1)?], 1)?;
+        Ok((y, Box::new(move |gradient, _| Ok(Some(gradient.narrow(1, 0, features)?.contiguous()?)))))
+    }
+}
+
+pub struct Dropout(pub f32);
+
+impl Step for Dropout {
+    fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
+        let Some(mut random) = pass.dropout.as_ref().map(|random| random.borrow_mut()) else { return Ok(unchanged(x)) };
+        let factors = (0..x.elem_count()).map(|_| f32::from(random.random::<f32>() >= self.0) / (1.0 - self.0));
+        let factors = Tensor::from_iter(factors, x.device())?.reshape(x.shape())?;
+        Ok(((x * &factors)?, Box::new(move |gradient, _| Ok(Some((gradient * &factors)?)))))
     }
 }

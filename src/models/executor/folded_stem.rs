@@ -41,7 +41,7 @@ impl Step for FoldedStem {
     fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, first: bool) -> Result<(Tensor, Backward)> {
         let both_signs =
             Conv::new(&Tensor::new(&[1f32, -1.0], x.device())?.reshape((2, 1, 1, 1, 1))?, None, Window::new(1))?;
-        let (pooled, trace) = self.activation.forward(&both_signs.forward(&x)?, pass.mode != Mode::Score)?;
+        let (pooled, trace) = self.activation.forward(&both_signs.forward(&x)?, pass.mode.goes_backward())?;
         let Some((means, variances)) = trace.moments.clone() else { fail!("an instance norm measures its input") };
         let conv_for = |sample| -> Result<(Tensor, Tensor, Conv)> {
             let variance = variances.get(sample)?.narrow(0, 0, 1)?;

@@ -9,9 +9,11 @@ mod folded_stem;
 mod plan;
 mod spatial;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use candle_core::Tensor;
+use rand_chacha::ChaCha8Rng;
 
 use super::{Layer, Weights};
 use crate::base::{Progress, Result};
@@ -25,14 +27,44 @@ pub enum Mode {
     Explain,
     /// Gradients for the weights. Batch norms use the batch's statistics.
     Train,
+    /// As in training, but only to find the batch's statistics.
+    Measure,
 }
 
-/// The settings of one forward pass.
+impl Mode {
+    fn uses_batch_statistics(self) -> bool {
+        matches!(self, Self::Train | Self::Measure)
+    }
+
+    fn goes_backward(self) -> bool {
+        matches!(self, Self::Explain | Self::Train)
+    }
+}
+
+/// The settings and the state of one forward pass.
 pub struct Pass<'a> {
-    pub mode: Mode,
+    mode: Mode,
     /// Each sample's row of the age table, if age is used.
-    pub ages: Option<&'a [u32]>,
-    pub progress: &'a Progress,
+    ages: Option<&'a [u32]>,
+    progress: &'a Progress,
+    dropout: Option<RefCell<ChaCha8Rng>>,
+    statistics: RefCell<Weights>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(mode: Mode, ages: Option<&'a [u32]>, progress: &'a Progress) -> Self {
+        Self { mode, ages, progress, dropout: None, statistics: RefCell::default() }
+    }
+
+    /// Without this, dropout drops nothing.
+    pub fn with_dropout(self, random: ChaCha8Rng) -> Self {
+        Self { dropout: Some(RefCell::new(random)), ..self }
+    }
+
+    /// After [`Mode::Measure`], each batch norm's mean and biased variance, under the names of its stored ones.
+    pub fn into_statistics(self) -> Weights {
+        self.statistics.into_inner()
+    }
 }
 
 /// Where a backward pass stops.
@@ -83,7 +115,7 @@ impl Network {
         for (index, step) in self.0.iter().enumerate() {
             pass.progress.check()?;
             let (y, backward) = Arc::clone(step).forward(x, pass, first && index == 0)?;
-            tape.0.extend((pass.mode != Mode::Score).then_some(backward));
+            tape.0.extend(pass.mode.goes_backward().then_some(backward));
             x = y;
         }
         Ok((x, tape))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use candle_core::Tensor;
 
-use super::dense::{AddAge, Flatten, GlobalAverage, LayerNorm, Linear};
+use super::dense::{AddAge, AppendAge, Dropout, Flatten, GlobalAverage, LayerNorm, Linear};
 use super::folded_stem::FoldedStem;
 use super::spatial::{Activate, Attention, Convolve, Residual, Tap};
 use super::{Network, Step};
@@ -67,6 +67,8 @@ impl Planner<'_> {
                 })
             }
             Layer::GlobalAverage => Arc::new(GlobalAverage),
+            Layer::AppendAge => Arc::new(AppendAge),
+            Layer::Dropout { share } => Arc::new(Dropout(*share)),
             Layer::Flatten => Arc::new(Flatten),
             Layer::Linear { name, .. } => Arc::new(Linear {
                 name: self.full(name),

@@ -15,7 +15,9 @@ pub struct Convolve {
 
 impl Step for Convolve {
     fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, first: bool) -> Result<(Tensor, Backward)> {
-        let (y, shape) = (self.conv.forward(&x)?, x.shape().clone());
+        // Weights in training change after this pass, so their transformed forms are not worth their memory.
+        let y = if pass.mode.uses_batch_statistics() { self.conv.fresh().forward(&x) } else { self.conv.forward(&x) }?;
+        let shape = x.shape().clone();
         let trained_on = (pass.mode == Mode::Train).then_some(x);
         let backward = move |gradient: Tensor, back: &mut Back| {
             if let Some(x) = &trained_on {
@@ -23,8 +25,11 @@ impl Step for Convolve {
                 back.record(&self.name, "weight", weight);
                 bias.into_iter().for_each(|bias| back.record(&self.name, "bias", bias));
             }
-            let wanted = !first || trained_on.is_none();
-            Ok(wanted.then(|| self.conv.backward_input(shape.dims(), &gradient)).transpose()?)
+            Ok(match trained_on {
+                Some(_) if first => None,
+                Some(_) => Some(self.conv.fresh().backward_input(shape.dims(), &gradient)?),
+                None => Some(self.conv.backward_input(shape.dims(), &gradient)?),
+            })
         };
         Ok((y, Box::new(backward)))
     }
@@ -40,10 +45,16 @@ pub struct Activate {
 impl Step for Activate {
     fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
         let (mut op, training) = (self.op.clone(), pass.mode == Mode::Train);
-        if let (Some(Norm::Batch { stored, .. }), true) = (&mut op.norm, training) {
+        if let (Some(Norm::Batch { stored, .. }), true) = (&mut op.norm, pass.mode.uses_batch_statistics()) {
             *stored = None;
         }
-        let (y, trace) = op.forward(&x, pass.mode != Mode::Score)?;
+        let (y, trace) = op.forward(&x, pass.mode.goes_backward())?;
+        if let (Some(Norm::Batch { .. }), Mode::Measure, Some((mean, variance))) = (&op.norm, pass.mode, &trace.moments)
+        {
+            for (part, values) in [("running_mean", mean), ("running_var", variance)] {
+                pass.statistics.borrow_mut().insert(format!("{}.{part}", self.norm_name), values.squeeze(0)?);
+            }
+        }
         let backward = move |gradient: Tensor, back: &mut Back| {
             if self.tap.as_deref().is_some_and(|tap| back.target == Target::Tap(tap)) {
                 back.tapped = Some(op.before_pool(&trace, &gradient)?);

@@ -6,6 +6,9 @@ use super::direct;
 use super::winograd::{self, Scheme};
 use crate::ops::Window;
 
+/// In multiply-adds, the cost of making and streaming a weight.
+pub(super) const WEIGHT_COST: usize = 48;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
     pub batch: usize,
@@ -14,6 +17,20 @@ pub struct Geometry {
     pub inputs: usize,
     pub outputs: usize,
     pub window: Window,
+}
+
+impl Geometry {
+    /// Multiply-adds and weights, by the method that would be used.
+    pub fn cost(&self) -> (usize, usize) {
+        let (cost, points) = Scheme::cheapest(self)
+            .map_or((self.direct_cost(), self.window.taps()), |scheme| (scheme.cost(self), scheme.points()));
+        (cost, points * self.inputs * self.outputs)
+    }
+
+    pub(super) fn direct_cost(&self) -> usize {
+        let voxels = self.batch * self.output.iter().product::<usize>();
+        self.window.taps() * self.inputs * self.outputs.next_multiple_of(8) * (voxels + WEIGHT_COST)
+    }
 }
 
 /// Weights stored as `(out, in, taps)`, seen as they are or as the backward pass needs them.

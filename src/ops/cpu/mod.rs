@@ -10,6 +10,7 @@ mod matmul;
 pub mod norm;
 pub mod pool;
 mod transforms;
+pub mod update;
 mod winograd;
 
 use std::marker::PhantomData;

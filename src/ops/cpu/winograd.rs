@@ -5,7 +5,7 @@
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::conv::{Geometry, Kernel};
+use super::conv::{Geometry, Kernel, WEIGHT_COST};
 use super::lanes::{Interleaved, load, store, with_simd};
 use super::matmul::{Gathered, Onto, Panels, TILE_ROWS, multiply, steps};
 use super::transforms::{Matrices, scratch, transform};
@@ -34,24 +34,34 @@ macro_rules! for_scheme {
 impl Scheme {
     pub const ALL: [Self; 4] = [Self::F2x3, Self::F4x3, Self::F3x4, Self::F3x5];
 
+    /// The sides of a tile and of the kernel.
+    fn sides(self) -> (usize, usize) {
+        const fn sides<const M: usize, const R: usize, const T: usize>() -> (usize, usize) {
+            (M, R)
+        }
+        for_scheme!(self, sides())
+    }
+
+    pub fn points(self) -> usize {
+        (self.sides().0 + self.sides().1 - 1).pow(3)
+    }
+
+    /// In multiply-adds.
+    pub fn cost(self, geometry: &Geometry) -> usize {
+        /// The cost of moving a value through a transform.
+        const TRANSFORM: usize = 24;
+        let Geometry { inputs, outputs, .. } = *geometry;
+        let per_tile = inputs * outputs + TRANSFORM * (inputs + outputs);
+        self.points() * (Tiles::new(geometry, self.sides().0).count() * per_tile + WEIGHT_COST * inputs * outputs)
+    }
+
     /// The scheme that should beat the direct product by the most, if any does.
     pub fn cheapest(geometry: &Geometry) -> Option<Self> {
-        /// Costs in multiply-adds: of moving a value through a transform, and of making and streaming a weight.
-        const TRANSFORM: usize = 24;
-        const WEIGHT: usize = 48;
-        fn cost<const M: usize, const R: usize, const T: usize>(geometry: &Geometry) -> Option<usize> {
-            let Geometry { inputs, outputs, window, .. } = *geometry;
-            let per_tile = inputs * outputs + TRANSFORM * (inputs + outputs);
-            (window.size == R)
-                .then(|| T.pow(3) * (Tiles::new(geometry, M).count() * per_tile + WEIGHT * inputs * outputs))
-        }
-        let Geometry { batch, output, inputs, outputs, window, .. } = *geometry;
-        if window.stride != 1 || inputs.min(outputs) < 8 {
+        if geometry.window.stride != 1 || geometry.inputs.min(geometry.outputs) < 8 {
             return None;
         }
-        let direct = window.taps() * inputs * outputs * (batch * output.iter().product::<usize>() + WEIGHT);
-        let costs = Self::ALL.into_iter().filter_map(|scheme| Some((for_scheme!(scheme, cost(geometry))?, scheme)));
-        costs.filter(|&(cost, _)| cost < direct).min_by_key(|&(cost, _)| cost).map(|(_, scheme)| scheme)
+        let fitting = Self::ALL.into_iter().filter(|scheme| scheme.sides().1 == geometry.window.size);
+        fitting.min_by_key(|scheme| scheme.cost(geometry)).filter(|best| best.cost(geometry) < geometry.direct_cost())
     }
 }
 

@@ -1,0 +1,294 @@
+//! Everything about one training that can be known before it starts. Making a plan writes nothing.
+
+use std::collections::HashMap;
+
+use super::Settings;
+use super::config::Entry;
+use super::estimate::{Estimate, Work, bytes_text, duration_text, free_memory};
+use super::learner::Learner;
+use super::settings::ClassWeights;
+use crate::anatomy::Registration;
+use crate::base::{Error, Progress, Result};
+use crate::cohort::{Cohort, Member, Part, Split, Task, by_reason, people};
+use crate::fail;
+use crate::models::{Description, Output, Source, Training, age_row};
+use crate::pipeline::Choices;
+
+pub struct Plan {
+    /// How it differs from the other entries of its sweep, if it is in one.
+    pub name: String,
+    pub settings: Settings,
+    pub cohort: Cohort,
+    pub externals: Vec<(String, Cohort)>,
+    pub split: Split,
+    /// The model, but for what it was trained on.
+    pub description: Description,
+    pub estimate: Estimate,
+}
+
+/// Who is in one set.
+pub struct Tally {
+    pub set: String,
+    pub subjects: usize,
+    /// Of each class.
+    pub scans: Vec<usize>,
+    /// The mean and the standard deviation.
+    pub age: Option<(f64, f64)>,
+    pub female_share: Option<f64>,
+}
+
+impl Tally {
+    fn of(set: &str, members: &[&Member], classes: usize) -> Self {
+        let ages: Vec<f64> = members.iter().filter_map(|member| member.age).collect();
+        let mean = ages.iter().sum::<f64>() / ages.len() as f64;
+        let variance = ages.iter().map(|age| (age - mean).powi(2)).sum::<f64>() / (ages.len().max(2) - 1) as f64;
+        let [female, male] = ["F", "M"].map(|sex| people(members.iter().copied().filter(|member| member.sex == sex)));
+        Self {
+            set: set.into(),
+            subjects: people(members.iter().copied()),
+            scans: (0..classes).map(|class| members.iter().filter(|member| member.class == class).count()).collect(),
+            age: (!ages.is_empty()).then_some((mean, variance.sqrt())),
+            female_share: (female + male > 0).then(|| female as f64 / (female + male) as f64),
+        }
+    }
+
+    /// The titles of [`Self::cells`].
+    pub fn header(classes: &[String]) -> Vec<String> {
+        let scans = classes.iter().map(|class| format!("{class} scans"));
+        ["Set".into(), "Subjects".into()].into_iter().chain(scans).chain(["Age".into(), "Female".into()]).collect()
+    }
+
+    pub fn cells(&self) -> Vec<String> {
+        let age = self.age.map_or("–".into(), |(mean, spread)| format!("{mean:.1} ± {spread:.1}"));
+        let female = self.female_share.map_or("–".into(), |share| format!("{:.0}%", 100.0 * share));
+        let counts = std::iter::once(&self.subjects).chain(&self.scans).map(usize::to_string);
+        std::iter::once(self.set.clone()).chain(counts).chain([age, female]).collect()
+    }
+}
+
+impl Settings {
+    fn read(&self, options: &crate::cohort::Options, task: Option<&Task>, progress: &Progress) -> Result<Cohort> {
+        let wants_warped = self.recipe.recipe()?.registration == Registration::Warp;
+        let mut cohort = Cohort::read(options, task, wants_warped, progress)?;
+        if self.network.architecture()?.uses_age() {
+            let ageless = cohort.members.extract_if(.., |member| member.age.and_then(age_row).is_none());
+            let reason = "the network needs an age from 18 to 119, and it has none";
+            cohort.omissions.extend(ageless.map(|member| member.omitted(reason, String::new())));
+        }
+        Ok(cohort)
+    }
+
+    /// As far as it can be read, so that the user can see what to change.
+    pub fn read_cohort(&self, progress: &Progress) -> Result<Cohort> {
+        if self.data.cohort.as_os_str().is_empty() {
+            return Err(Error::Usage("no cohort was given".into()));
+        }
+        self.read(&self.data, None, progress)
+    }
+}
+
+/// How a cohort's scans are read.
+pub(super) fn choices(options: &crate::cohort::Options) -> Result<Choices> {
+    let orientation = options
+        .orientation
+        .as_deref()
+        .map(str::parse)
+        .transpose()
+        .map_err(|rule: &str| Error::Usage(rule.to_string()))?;
+    Ok(Choices { prepared: options.prepared, orientation, ..Choices::default() })
+}
+
+impl Plan {
+    pub(super) fn new(Entry { name, settings }: Entry, cohort: Cohort, progress: &Progress) -> Result<Self> {
+        cohort.check(&settings.data)?;
+        let task = Task { classes: cohort.classes.clone() };
+        if task.classes.len() < 2 {
+            let cause = format!("every scan in it is {}, and training needs two classes", task.classes.concat());
+            return Err(Error::File { path: cohort.path, cause });
+        }
+        let external = |(name, options): (&String, _)| {
+            let cohort = settings.read(options, Some(&task), progress)?;
+            choices(options).and(cohort.check(options)).map(|()| (name.clone(), cohort))
+        };
+        let externals = settings.external.iter().map(external).collect::<Result<Vec<_>>>()?;
+        let split = Split::new(&cohort, &settings.split, settings.seed)?;
+        let description = describe(&settings, &task.classes)
+            .map_err(|error| Error::Usage(format!("the model cannot be made: {error}")))?;
+        let estimate = Estimate::new(&description, &work(&settings, &cohort, &externals, &split)?)?;
+        let plan = Self { name, settings, cohort, externals, split, description, estimate };
+        plan.check_sets(|_| true)?;
+        plan.check_sides("subject", |member| Some(&member.person))?;
+        plan.check_sides("scan", |member| Some(&member.path))?;
+        Ok(plan)
+    }
+
+    pub fn members(&self, fold: usize, part: Part) -> impl Iterator<Item = &Member> {
+        self.cohort.members.iter().filter(move |member| self.split.part(fold, member) == part)
+    }
+
+    /// Each fold must have every class to train on and someone to validate on, among the `usable` scans.
+    pub(super) fn check_sets(&self, usable: impl Fn(&Member) -> bool) -> Result<()> {
+        for fold in 0..self.split.folds.len() {
+            let of = |part| self.members(fold, part).filter(|member| usable(member));
+            let cause = match (0..self.cohort.classes.len())
+                .find(|&class| of(Part::Train).all(|member| member.class != class))
+            {
+                Some(class) => {
+                    format!("no usable scan of the class {} is left to train on", self.cohort.classes[class])
+                }
+                None if of(Part::Validation).next().is_none() => {
+                    "too few subjects are usable to set any aside for validation".into()
+                }
+                None => continue,
+            };
+            return Err(Error::File { path: self.cohort.path.clone(), cause });
+        }
+        Ok(())
+    }
+
+    /// Fails if two scans with one `identity` are in different sets.
+    pub(super) fn check_sides<'a, T: Eq + std::hash::Hash>(
+        &'a self,
+        what: &str,
+        identity: impl Fn(&'a Member) -> Option<T>,
+    ) -> Result<()> {
+        for fold in 0..self.split.folds.len() {
+            let own = self.cohort.members.iter().map(|member| (member, self.split.part(fold, member)));
+            let own = own.filter(|(_, part)| *part != Part::Unused).map(|(member, part)| (member, part, part.name()));
+            let external = self
+                .externals
+                .iter()
+                .flat_map(|(name, cohort)| cohort.members.iter().map(|member| (member, Part::Test, name.as_str())));
+            let mut first = HashMap::new();
+            for (member, part, set) in own.chain(external) {
+                let Some(identity) = identity(member) else { continue };
+                let &mut (other, other_part, other_set) = first.entry(identity).or_insert((member, part, set));
+                if other_part != part {
+                    let side =
+                        |member: &Member, set| format!("{} in {set} ({})", member.subject, member.path.display());
+                    fail!(
+                        "the same {what} is on two sides of the split: {} and {}",
+                        side(other, other_set),
+                        side(member, set)
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_memory(&self) -> Result<()> {
+        let (Estimate { memory, memory_a_scan, .. }, free) = (self.estimate, free_memory());
+        if memory > free {
+            let batch = self.settings.training.batch_size;
+            let advice = match (batch as f64 - (memory - free) / memory_a_scan).floor() {
+                most @ 1.0.. => format!("A batch size of {most} would fit; so may"),
+                _ => "Not even one scan fits; try".into(),
+            };
+            fail!(
+                "a batch of {batch} needs about {} of memory, and {} is free. {advice} a smaller width or a larger recipe.voxel_size",
+                bytes_text(memory),
+                bytes_text(free)
+            );
+        }
+        Ok(())
+    }
+
+    /// The sets of the first fold, and the external ones.
+    pub fn tallies(&self) -> Vec<Tally> {
+        let own = Part::ALL.map(|part| (part.name(), self.members(0, part).collect::<Vec<_>>()));
+        let external = self.externals.iter().map(|(name, cohort)| (name.as_str(), cohort.members.iter().collect()));
+        let sets = own.into_iter().chain(external).filter(|(_, members)| !members.is_empty());
+        sets.map(|(set, members)| Tally::of(set, &members, self.cohort.classes.len())).collect()
+    }
+
+    /// The main cohort, whose name is empty, and the external ones.
+    pub fn cohorts(&self) -> impl Iterator<Item = (&str, &Cohort)> {
+        std::iter::once(("", &self.cohort)).chain(self.externals.iter().map(|(name, cohort)| (name.as_str(), cohort)))
+    }
+
+    pub fn split_text(&self) -> String {
+        let whose = if self.split.is_given { "as given" } else { "alike in class, age and sex" };
+        match self.split.folds.len() {
+            1 => format!("Split by subject, {whose}"),
+            folds => format!("{folds} folds by subject, {whose}; the first"),
+        }
+    }
+
+    /// What was matched and what was not, for a terminal.
+    pub fn cohort_report(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (_, cohort) in self.cohorts() {
+            let (scans, subjects) = (cohort.members.len(), people(&cohort.members));
+            lines.push(format!(
+                "{}: {scans} scans of {subjects} subjects, read as {}",
+                cohort.path.display(),
+                cohort.layout.title()
+            ));
+            let roles = cohort.roles.iter().map(|(role, column)| format!("{} from {column}", role.name()));
+            let labels = cohort
+                .labels
+                .iter()
+                .map(|(label, class)| format!("{label} → {}", if class.is_empty() { "none used" } else { class }));
+            for (title, items) in [("Columns", roles.collect::<Vec<_>>()), ("Labels", labels.collect())] {
+                lines.extend((!items.is_empty()).then(|| format!("  {title}: {}", items.join(", "))));
+            }
+            let groups = by_reason(&cohort.omissions).into_iter();
+            lines.extend(
+                groups.map(|(count, first)| format!("  {count} left out: {} (the first: {first})", first.reason)),
+            );
+            lines.extend(cohort.notes.iter().map(|note| format!("  {note}")));
+        }
+        lines.push(format!("{}:", self.split_text()));
+        let rows = std::iter::once(Tally::header(&self.cohort.classes))
+            .chain(self.tallies().iter().map(Tally::cells))
+            .collect::<Vec<_>>();
+        lines.extend(super::results::aligned(&rows).into_iter().map(|line| format!("  {line}")));
+        lines
+    }
+
+    pub fn cost_report(&self) -> String {
+        let Estimate { memory, training_seconds, preparing_seconds, cache_bytes, model_bytes, .. } = self.estimate;
+        format!(
+            "{}: about {} to prepare the scans and {} to train, with {} of memory and {} of disk.",
+            self.description.architecture.title(),
+            duration_text(preparing_seconds),
+            duration_text(training_seconds),
+            bytes_text(memory),
+            bytes_text(cache_bytes + model_bytes)
+        )
+    }
+}
+
+fn describe(settings: &Settings, classes: &[String]) -> Result<Description> {
+    let cohort_name = crate::formats::stem(&settings.data.cohort);
+    let source = if settings.data.simulated { Source::Simulated } else { Source::Cohort };
+    let training = Training { source, data: settings.data.name.clone().unwrap_or(cohort_name) };
+    let output = Output::classes(&classes.iter().map(String::as_str).collect::<Vec<_>>());
+    let mut description = Description::new("", settings.network.architecture()?, output, training);
+    description.recipe = settings.recipe.recipe()?;
+    if let ClassWeights::Given(weights) = &settings.training.class_weights
+        && (weights.len() != classes.len() || !weights.iter().all(|weight| weight.is_normal() && *weight > 0.0))
+    {
+        fail!("training.class_weights needs a number above 0 for each of {}", classes.join(", "));
+    }
+    description.validate().and(description.layers()).map(|_| description)
+}
+
+fn work(settings: &Settings, cohort: &Cohort, externals: &[(String, Cohort)], split: &Split) -> Result<Work> {
+    let (training, folds, choices) = (&settings.training, split.folds.len(), choices(&settings.data)?);
+    let count = |part| cohort.members.iter().filter(|member| split.part(0, member) == part).count();
+    let course = super::loader::Course::new(training, count(Part::Train).max(1));
+    let all = || cohort.members.iter().chain(externals.iter().flat_map(|(_, cohort)| &cohort.members));
+    Ok(Work {
+        batch: training.batch_size,
+        memories: Learner::update(training, 0, 1).memories(),
+        steps: folds * course.last_step,
+        scored_scans: folds
+            * (course.last_step.div_ceil(course.epoch_steps) * count(Part::Validation) + all().count()
+                - count(Part::Train)),
+        scans: all().count(),
+        raw_scans: all().filter(|member| choices.is_raw(&member.path)).count(),
+        folds,
+    })
+}

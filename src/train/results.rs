@@ -1,0 +1,181 @@
+//! Scoring a fold's best model, and the table that compares folds and entries.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Monitor;
+use super::checkpoint::Position;
+use super::dataset::Dataset;
+use super::learner::{Learner, Loss};
+use crate::base::{Result, Staged, write_atomically, write_rows};
+use crate::cohort::Part;
+use crate::evaluate::{Metrics, Prediction};
+use crate::models::run_folder::BEST;
+use crate::models::{self, Model};
+
+const METRICS: &str = "metrics.json";
+/// The model that is kept can afford a larger sample for its batch norms than each epoch's.
+const FINAL_NORM_SCANS: usize = 128;
+
+/// A finished fold's `metrics.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scores {
+    pub steps: usize,
+    pub best_step: usize,
+    pub validation_loss: f32,
+    /// Changes with anything that was trained or scored on.
+    pub digest: String,
+    pub sets: Vec<SetScores>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetScores {
+    pub set: String,
+    #[serde(flatten)]
+    pub metrics: Metrics,
+}
+
+/// One entry's figures on one set.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    pub entry: String,
+    pub set: String,
+    pub folds: usize,
+    /// In each fold, on average.
+    pub scans: usize,
+    /// Each figure's mean over the folds, and with several its standard deviation.
+    pub figures: Vec<(&'static str, Option<f64>, Option<f64>)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// Each entry's name and folder, which can be opened as a model.
+    pub models: Vec<(String, PathBuf)>,
+    pub comparisons: Vec<Comparison>,
+    /// Scans that were named but are missing, unreadable or unfit.
+    pub refused: usize,
+}
+
+impl Scores {
+    pub fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(folder.join(METRICS)).ok()?).ok()
+    }
+
+    /// Scores the best model on every set but the training one, and writes that into the model too.
+    pub fn of(dataset: &Dataset, fold: usize, position: &Position, folder: &Path, monitor: &Monitor) -> Result<Self> {
+        let (plan, path) = (dataset.plan, folder.join(BEST));
+        let (mut best, classes) = (Learner::new(models::read(&path)?, Default::default())?, &plan.cohort.classes);
+        monitor.progress.report("Testing", 0.0)?;
+        dataset.measure_norms(&mut best, &dataset.examples(fold, Part::Train), FINAL_NORM_SCANS, &monitor.progress)?;
+        let mut file = best.model;
+        let (model, mut sets, mut rows) = (Model::new(file.clone())?, Vec::new(), Vec::new());
+        for (set, examples) in dataset.held_out(fold) {
+            monitor.progress.report("Testing", 0.0)?;
+            let mut predictions = Vec::new();
+            for (logits, example) in dataset.logits(&model, &examples, &monitor.progress)?.iter().zip(&examples) {
+                let (member, probabilities) = (example.member, Loss::default().add(logits, 0, &[1.0]));
+                let prediction = Prediction { person: member.person.clone(), truth: member.class, probabilities };
+                let (truth, predicted) = (&classes[member.class], &classes[prediction.predicted()]);
+                let texts =
+                    [&member.subject, &member.session, &member.path.display().to_string(), set, truth, predicted]
+                        .map(String::from);
+                rows.push(texts.into_iter().chain(prediction.probabilities.iter().map(f64::to_string)).collect());
+                predictions.push(prediction);
+            }
+            sets.push(SetScores { set: set.into(), metrics: Metrics::of(&predictions, classes, plan.settings.seed) });
+        }
+        let header = ["participant_id", "session_id", "path", "set", "diagnosis", "predicted"].map(String::from);
+        let header: Vec<String> = header.into_iter().chain(classes.iter().map(|class| format!("p_{class}"))).collect();
+        write_rows(&folder.join("predictions.csv"), &header, rows)?;
+
+        let sentence = |SetScores { set, metrics }: &SetScores| {
+            let caveat = if set == Part::Validation.name() { ", on which it was chosen" } else { "" };
+            let Metrics { scans, subjects, balanced_accuracy, macro_auc, .. } = metrics;
+            format!(
+                "On the {set} set ({scans} scans of {subjects} subjects{caveat}): balanced accuracy {balanced_accuracy}, AUC {macro_auc}."
+            )
+        };
+        file.description.performance = sets.iter().map(sentence).collect();
+        Staged::write(&path, |out| file.write_to(out, false, None))?.commit_durably()?;
+
+        let (best_step, validation_loss) = position.best().map_or((0, f32::NAN), |best| (best.step, best.loss));
+        let scores =
+            Self { steps: position.step, best_step, validation_loss, digest: dataset.digest_with_tests(fold), sets };
+        write_atomically(&folder.join(METRICS), |out| {
+            Ok(serde_json::to_writer_pretty(out, &scores).map_err(std::io::Error::from)?)
+        })?;
+        Ok(scores)
+    }
+}
+
+impl Comparison {
+    pub(super) fn of(entry: &str, folds: &[Scores]) -> Vec<Self> {
+        let all = || folds.iter().flat_map(|fold| &fold.sets);
+        let of_set = |first: &SetScores| {
+            let same: Vec<&Metrics> =
+                all().filter(|other| other.set == first.set).map(|other| &other.metrics).collect();
+            let count = same.len() as f64;
+            let figure = |(at, (name, _)): (usize, _)| {
+                let values: Option<Vec<f64>> = same.iter().map(|metrics| metrics.figures()[at].1.value).collect();
+                let mean = values.as_ref().map(|values| values.iter().sum::<f64>() / count);
+                let squares = values
+                    .zip(mean)
+                    .map(|(values, mean)| values.iter().map(|value| (value - mean).powi(2)).sum::<f64>());
+                (name, mean, squares.filter(|_| count > 1.0).map(|squares| (squares / (count - 1.0)).sqrt()))
+            };
+            let scans = same.iter().map(|metrics| metrics.scans).sum::<usize>() / same.len();
+            let figures = first.metrics.figures().into_iter().enumerate().map(figure).collect();
+            Self { entry: entry.into(), set: first.set.clone(), folds: same.len(), scans, figures }
+        };
+        let mut seen = std::collections::HashSet::new();
+        all().filter(|scores| seen.insert(&scores.set)).map(of_set).collect()
+    }
+}
+
+impl Summary {
+    pub(super) fn write(&self, path: &Path) -> Result<()> {
+        let names = self.comparisons.iter().take(1).flat_map(|first| &first.figures);
+        let figures = names.flat_map(|(name, ..)| [name.to_string(), format!("{name}_sd")]);
+        let header: Vec<String> =
+            ["entry", "set", "folds", "scans"].map(String::from).into_iter().chain(figures).collect();
+        let row = |Comparison { entry, set, folds, scans, figures }: &Comparison| {
+            let numbers = figures.iter().flat_map(|&(_, mean, spread)| [mean, spread]);
+            let numbers = numbers.map(|value| value.map(|value| format!("{value:.4}")).unwrap_or_default());
+            [entry.clone(), set.clone(), folds.to_string(), scans.to_string()].into_iter().chain(numbers).collect()
+        };
+        write_rows(path, &header, self.comparisons.iter().map(row))
+    }
+
+    /// A header and a row for each entry and set, without the columns that are empty.
+    pub fn table(&self) -> Vec<Vec<String>> {
+        let header =
+            ["Entry", "Set", "Scans", "Accuracy", "Balanced", "Sensitivity", "Specificity", "Micro AUC", "Macro AUC"];
+        let row = |Comparison { entry, set, scans, figures, .. }: &Comparison| {
+            let figures = figures.iter().map(|figure| match *figure {
+                (_, Some(mean), Some(spread)) => format!("{mean:.3} ± {spread:.3}"),
+                (_, mean, _) => mean.map(|mean| format!("{mean:.3}")).unwrap_or_default(),
+            });
+            [entry.clone(), set.clone(), scans.to_string()].into_iter().chain(figures).collect()
+        };
+        let rows: Vec<Vec<String>> =
+            std::iter::once(header.map(String::from).to_vec()).chain(self.comparisons.iter().map(row)).collect();
+        let filled: Vec<usize> =
+            (0..header.len()).filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty())).collect();
+        rows.iter().map(|row| filled.iter().map(|&column| row[column].clone()).collect()).collect()
+    }
+
+    pub fn report(&self) -> Vec<String> {
+        aligned(&self.table())
+    }
+}
+
+/// Rows as lines of text, in columns.
+pub(super) fn aligned(rows: &[Vec<String>]) -> Vec<String> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>()
+    };
+    rows.iter().map(|row| line(row).trim_end().into()).collect()
+}
