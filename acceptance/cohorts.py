@@ -16,6 +16,8 @@ GRIDS = {
 }
 # In the left hemisphere's deep white matter, in MNI millimetres.
 LESION = np.array([-28.0, -15.0, 25.0])
+# Its diameter: the radius is 14 mm.
+LESION_MM = 28
 
 
 def affine_of(recipe: str) -> Array:

@@ -16,6 +16,8 @@ from .program import Array
 
 Weights = dict[str, Tensor]
 Taps = dict[str, Tensor]
+# Each convolution's stride and padding.
+STEMS = {"k7": [(2, 3)], "k3": [(1, 1)], "k1-k3": [(1, 0), (1, 1)], "zhang": [(2, 1), (1, 1), (1, 1)]}
 
 
 def read_model(path: Path) -> tuple[dict[str, Any], Weights]:
@@ -51,18 +53,33 @@ def linear(w: Weights, name: str, x: Tensor) -> Tensor:
     return functional.linear(x, w[f"{name}.weight"], w[f"{name}.bias"])
 
 
-def norm(w: Weights, name: str, x: Tensor) -> Tensor:
+def norm(w: Weights, name: str, x: Tensor, training: bool = False) -> Tensor:
+    if f"{name}.weight" not in w:
+        return functional.instance_norm(x)
     mean, variance, weight, bias = (w[f"{name}.{part}"] for part in ("running_mean", "running_var", "weight", "bias"))
-    return functional.batch_norm(x, mean, variance, weight, bias)
+    return functional.batch_norm(x, mean, variance, weight, bias, training)
 
 
-def wide_cnn(w: Weights, x: Tensor, taps: Taps, age: float | None = None) -> Tensor:
-    for block, (padding, dilation, pool) in enumerate([(0, 1, 3), (0, 2, 3), (2, 2, 5), (1, 2, 0)], 1):
-        x = conv(w, f"block{block}.conv", x, padding=padding, dilation=dilation)
-        x = taps[f"block{block}"] = functional.instance_norm(x).relu_()
+def unit(w: Weights, name: str, x: Tensor, training: bool, **window: int) -> Tensor:
+    return norm(w, f"{name}.norm", conv(w, f"{name}.conv", x, **window), training)
+
+
+def wide_cnn(w: Weights, x: Tensor, taps: Taps, age: float | None = None, training: bool = False) -> Tensor:
+    # Each block's stride, padding, dilation and pool, by the first kernel's size.
+    blocks = {
+        1: [(1, 0, 1, 3), (1, 0, 2, 3), (1, 2, 2, 5), (1, 1, 2, 0)],
+        3: [(2, 0, 1, 3), (1, 0, 2, 3), (1, 2, 2, 0), (1, 1, 2, 0)],
+        7: [(4, 0, 1, 3), (1, 0, 2, 3), (1, 4, 2, 0), (1, 2, 2, 0)],
+    }[int(w["block1.conv.weight"].shape[-1])]
+    added = sum(name.endswith(".conv.weight") for name in w) - 4
+    for block, (stride, padding, dilation, pool) in enumerate(blocks + [(1, 1, 1, 0)] * added, 1):
+        x = unit(w, f"block{block}", x, training, stride=stride, padding=padding, dilation=dilation)
+        x = taps[f"block{block}"] = x.relu_()
         x = functional.max_pool3d(x, pool, 2) if pool else x
     x = linear(w, "head.embed", x.flatten(1))
-    if age is not None:
+    if age is not None and "age.out.weight" not in w:
+        x = functional.pad(x, (0, 1), value=round(2 * age) / 240)
+    elif age is not None:
         feature = torch.arange(512)
         angle = round(2 * age) / 10_000 ** ((feature - feature % 2) / 512)
         code = linear(w, "age.hidden", torch.where(feature % 2 == 0, angle.sin(), angle.cos()))
@@ -70,23 +87,36 @@ def wide_cnn(w: Weights, x: Tensor, taps: Taps, age: float | None = None) -> Ten
     return linear(w, "head.out", linear(w, "head.hidden", x))
 
 
-def resattnet(w: Weights, x: Tensor, taps: Taps) -> Tensor:
-    def unit(name: str, x: Tensor, stride: int = 1) -> Tensor:
-        return norm(w, f"{name}.norm", conv(w, f"{name}.conv", x, stride=stride, padding=1)).relu_()
+def alexnet(w: Weights, x: Tensor, taps: Taps, training: bool = False) -> Tensor:
+    for block, (stride, padding) in enumerate([(4, 2), (1, 2), (1, 1), (1, 1), (1, 1)], 1):
+        x = taps[f"block{block}"] = unit(w, f"block{block}", x, training, stride=stride, padding=padding).relu_()
+        x = functional.max_pool3d(x, 3, 2) if block in (1, 2, 5) else x
+    return linear(w, "head.out", linear(w, "head.hidden", linear(w, "head.embed", x.flatten(1)).relu()).relu())
 
-    x = taps["stem"] = unit("stem.3", unit("stem.2", unit("stem.1", x, 2)))
+
+def attention(w: Weights, name: str, x: Tensor) -> Tensor:
+    q, k, v = (conv(w, f"{name}.{part}", x).flatten(2).mT[:, None].contiguous() for part in ("query", "key", "value"))
+    mixed = functional.scaled_dot_product_attention(q, k, v, scale=1.0)[:, 0].mT
+    return w[f"{name}.gamma"] * conv(w, f"{name}.out", mixed.reshape(len(x), -1, *x.shape[2:]))
+
+
+def resattnet(w: Weights, x: Tensor, taps: Taps, training: bool = False, stem: str = "zhang") -> Tensor:
+    """Also either paper's ResNet, and VGG, which has no weights for shortcuts."""
+    for number, (stride, padding) in enumerate(STEMS[stem], 1):
+        x = taps["stem"] = unit(w, f"stem.{number}", x, training, stride=stride, padding=padding).relu_()
     x = functional.max_pool3d(x, 3, 2, 1)
     for block in sorted(name.removesuffix(".first.conv.weight") for name in w if name.endswith(".first.conv.weight")):
-        shrinks = f"{block}.shortcut.conv.weight" in w
-        change = unit(f"{block}.second", unit(f"{block}.first", x, 1 + shrinks))
-        x = change + (
-            norm(w, f"{block}.shortcut.norm", conv(w, f"{block}.shortcut.conv", x, stride=2)) if shrinks else x
-        )
-        if (gamma := w.get(f"{block}.attention.gamma")) is not None:
-            q, k, v = (conv(w, f"{block}.attention.{part}", change).flatten(2) for part in ("query", "key", "value"))
-            mixed = v @ (k.mT @ q).softmax(1)
-            x = x + gamma * conv(w, f"{block}.attention.out", mixed.unflatten(2, x.shape[2:]))
-        taps[block.split(".")[0]] = x
+        shrinks = block.endswith(".1") and block != "stage1.1"
+        change = unit(w, f"{block}.first", x, training, stride=1 + shrinks, padding=1).relu_()
+        change = unit(w, f"{block}.second", change, training, padding=1)
+        change = change.relu_() if stem == "zhang" else change
+        if "stage2.1.shortcut.conv.weight" not in w:
+            x = change
+        else:
+            x = change + (unit(w, f"{block}.shortcut", x, training, stride=2) if shrinks else x)
+        if f"{block}.attention.gamma" in w:
+            x = x + attention(w, f"{block}.attention", change)
+        x = taps[block.split(".")[0]] = x if stem == "zhang" else x.relu_()
     return linear(w, "head", x.mean((2, 3, 4)))
 
 
@@ -96,6 +126,24 @@ def qiu(w: Weights, x: Tensor, taps: Taps) -> Tensor:
         x = functional.max_pool3d(conv(w, f"{block}.conv", x, stride=1 + first), 2 + first, 2)
         x = taps[block] = functional.leaky_relu(norm(w, f"{block}.norm", x))
     return linear(w, "head.out", functional.leaky_relu(linear(w, "head.hidden", x.flatten(1))))
+
+
+def forward(
+    description: dict[str, Any], w: Weights, x: Tensor, training: bool = False, age: float | None = None
+) -> Tensor:
+    """Any model file's network, without dropout."""
+    architecture = description["architecture"]
+    match architecture["kind"]:
+        case "wide-cnn":
+            return wide_cnn(w, x, {}, age, training)
+        case "alexnet":
+            return alexnet(w, x, {}, training)
+        case "qiu":
+            prefixes = [f"fold{fold}." for fold in range(description["folds"])]
+            folds = [{name.removeprefix(start): w[name] for name in w if name.startswith(start)} for start in prefixes]
+            return torch.stack([qiu(fold, x, {}) for fold in folds]).mean(0)
+        case _:
+            return resattnet(w, x, {}, training, architecture.get("stem", "zhang"))
 
 
 def read_qiu(folder: Path) -> list[Weights]:

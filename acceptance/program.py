@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -37,13 +38,30 @@ def run(*arguments: object) -> list[Record]:
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def measured(*command: object) -> tuple[str, int]:
+    """What a command prints, and its peak memory in megabytes."""
+    # Started from a small process, since a child's peak memory begins at its parent's size.
+    script = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(f"\\n{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024}", end="")
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, command)], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    output, megabytes = done.stdout.rsplit("\n", 1)
+    return output, int(megabytes)
+
+
 def load(path: Path | str) -> tuple[Array, Array]:
     image: Any = nib.load(path)
     return np.asarray(image.dataobj, dtype=np.float32), image.affine
 
 
-def save(path: Path, values: Array, affine: Array) -> Path:
-    nib.save(nib.Nifti1Image(values.astype(np.float32), affine), path)
+def save(path: Path, values: Array, affine: Array, kind: type = np.float32) -> Path:
+    nib.save(nib.Nifti1Image(values.astype(kind), affine), path)
     return path
 
 

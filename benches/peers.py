@@ -1,6 +1,6 @@
-"""Time Sulcus and its peers in turn on the same work, and print the ratios.
+"""Time reading and preparing scans, by Sulcus and by its peers in turn, and print the ratios.
 
-SULCUS_DATA=... python -m benches.peers [prepare] [dicom] [wide-cnn]
+SULCUS_DATA=... python -m benches.peers [prepare] [dicom]
 """
 
 import argparse
@@ -17,7 +17,7 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from acceptance.program import BINARY, DATA, HEADS, PROJECT, grid_affine, load, run, save
+from acceptance.program import BINARY, DATA, HEADS, PROJECT, load, measured, save
 
 ROUNDS = 5
 GREEDY = """
@@ -26,12 +26,6 @@ fixed, moving, out = sys.argv[1:]
 images = f"-i {fixed} {moving} -m NCC 2x2x2"
 picsl_greedy.Greedy3D().execute(f"-a {images} -ia-image-centers -n 100x40x0 -o {out}/affine.mat")
 picsl_greedy.Greedy3D().execute(f"{images} -it {out}/affine.mat -n 60x30x10 -o {out}/warp.nii")
-"""
-# Started from a small process, since a child's peak memory begins at its parent's size.
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)
 """
 
 
@@ -63,7 +57,7 @@ def prepare(folder: Path) -> None:
     command = [BINARY, "prepare", moving, "--out", folder]
     ours, theirs = in_turn([process(*command), process(sys.executable, "-c", GREEDY, fixed, moving, folder)], 3)
     report("prepare, 256³", ours, "greedy", theirs)
-    print("  peak memory", int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *map(str, command)])), "MB")
+    print("  peak memory", measured(*command)[1], "MB")
 
 
 def dicom(folder: Path) -> None:
@@ -74,25 +68,8 @@ def dicom(folder: Path) -> None:
         report(f"DICOM to .nii, {series}", ours, "dcm2niix", theirs)
 
 
-def wide_cnn(folder: Path) -> None:
-    import torch
-
-    from acceptance import networks
-
-    model = folder / "wide.safetensors"
-    run("models", "init", "--arch", "wide-cnn", "--out", model)
-    description, weights = networks.read_model(model)
-    recipe = description["recipe"]
-    values = np.random.default_rng(0).random(recipe["shape"])
-    scan, x = save(folder / "scan.nii.gz", values, grid_affine(recipe)), networks.network_input(recipe, values)
-    few, many = (process(BINARY, "classify", "--prepared", "--model", model, *[scan] * count) for count in (2, 12))
-    with torch.inference_mode():
-        short, long, theirs = in_turn([few, many, lambda: networks.wide_cnn(weights, x, {})])
-    report("one more scan for classify --prepared, wide CNN at width 8", (long - short) / 10, "PyTorch", theirs)
-
-
 def main() -> None:
-    benchmarks = {"prepare": prepare, "dicom": dicom, "wide-cnn": wide_cnn}
+    benchmarks = {"prepare": prepare, "dicom": dicom}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(benchmarks))
     print(f"{os.cpu_count()} cores")

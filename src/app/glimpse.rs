@@ -5,9 +5,9 @@ use crate::train::Preview;
 use crate::volume::quantiles;
 
 pub struct Glimpse {
-    pub rgb: Vec<u8>,
-    /// The side of the patient at the left, right, top and bottom edge.
-    pub letters: [char; 4],
+    pub caption: String,
+    /// Each plane's pixels in RGB, and the side of the patient at its left, right, top and bottom edge.
+    pub planes: [(Vec<u8>, [char; 4]); 3],
 }
 
 impl Glimpse {
@@ -15,14 +15,14 @@ impl Glimpse {
     pub const SIDE: usize = 240;
 
     /// The three planes through the map's peak. A model that is still changing has no scale, so the peak sets it.
-    pub fn all(preview: &Preview, convention: Convention) -> [Self; 3] {
+    pub fn new(preview: &Preview, convention: Convention) -> Self {
         const THRESHOLD: f32 = 0.2;
         let (grid, values) = (preview.input.grid(), preview.map.data());
         let strongest = (0..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best });
         let peak = values[strongest].max(f32::MIN_POSITIVE);
         let crosshair = if values[strongest] > 0.0 { grid.position(grid.voxel(strongest)) } else { grid.centre() };
         let [black, white] = quantiles(preview.input.data().iter().step_by(61).copied(), [0.001, 0.995]);
-        Plane::ALL.map(|plane| {
+        let planes = Plane::ALL.map(|plane| {
             let pane =
                 Pane::new(plane, convention, Camera::default(), grid.bounds(), crosshair, [Self::SIDE as f32; 2]);
             let pixel = |at: usize| {
@@ -39,7 +39,8 @@ impl Glimpse {
                 heat_colour(share)
                     .map(|heat| (grey.clamp(0.0, 255.0) * (1.0 - opacity) + f32::from(heat) * opacity) as u8)
             };
-            Self { rgb: (0..Self::SIDE * Self::SIDE).flat_map(pixel).collect(), letters: pane.letters() }
-        })
+            ((0..Self::SIDE * Self::SIDE).flat_map(pixel).collect(), pane.letters())
+        });
+        Self { caption: format!("{}, at step {}.", preview.caption, preview.step), planes }
     }
 }

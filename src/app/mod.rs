@@ -123,7 +123,7 @@ impl App {
             self.reopening = None;
             self.settle(opened, Self::take_opened);
         }
-        self.trainer.poll(&self.jobs);
+        self.trainer.poll(&self.jobs, self.view.convention);
         if let Some(session) = &mut self.session {
             session.advance(&self.jobs, self.model.as_ref().zip(self.request.as_ref()), &self.scales);
         }

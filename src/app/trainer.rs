@@ -6,10 +6,11 @@ use std::sync::Arc;
 use toml::Value;
 
 use super::job::{Job, Jobs, Slot};
+use super::{Convention, Glimpse};
 use crate::base::{Error, Progress, Result};
 use crate::cohort::{Cohort, Omission, by_reason, people};
 use crate::models::run_folder::is_run;
-use crate::train::{Monitor, Plan, Request, Run, Summary, Tally};
+use crate::train::{Monitor, Plan, Preview, Request, Run, Summary, Tally};
 
 #[derive(Clone, Debug)]
 pub enum TrainCommand {
@@ -51,6 +52,10 @@ pub struct Setup {
 pub struct Training {
     pub monitor: Arc<Monitor>,
     pub outcome: Slot<Summary>,
+    pub glimpse: Option<Arc<Glimpse>>,
+    /// The next one, and what it is of.
+    drawing: Slot<Arc<Glimpse>>,
+    drawn: Option<(Arc<Preview>, Convention)>,
 }
 
 #[derive(Default)]
@@ -85,6 +90,21 @@ impl Setup {
 }
 
 impl Training {
+    fn poll(&mut self, jobs: &Jobs, convention: Convention) {
+        self.outcome.poll();
+        self.drawing.poll();
+        self.glimpse = self.drawing.ready().cloned().or(self.glimpse.take());
+        match (self.monitor.status().preview.clone(), &self.drawn) {
+            (None, _) => (self.glimpse, self.drawing) = (None, Slot::Empty),
+            (Some(new), Some((old, drawn_in))) if Arc::ptr_eq(&new, old) && convention == *drawn_in => {}
+            (Some(new), _) => {
+                self.drawn = Some((Arc::clone(&new), convention));
+                self.drawing =
+                    Slot::Running(jobs.start("Drawing", move |_| Ok(Arc::new(Glimpse::new(&new, convention)))));
+            }
+        }
+    }
+
     pub fn is_running(&self) -> bool {
         matches!(self.outcome, Slot::Running(_))
     }
@@ -210,8 +230,8 @@ impl Trainer {
         Ok(())
     }
 
-    pub(super) fn poll(&mut self, jobs: &Jobs) {
-        self.training.iter_mut().for_each(|training| training.outcome.poll());
+    pub(super) fn poll(&mut self, jobs: &Jobs, convention: Convention) {
+        self.training.iter_mut().for_each(|training| training.poll(jobs, convention));
         let Some(planned) = self.planning.as_mut().and_then(Job::take) else { return };
         self.setup = planned.unwrap_or_else(|error| Setup { obstacle: Some(error), ..Setup::default() });
         self.planning = None;
@@ -221,7 +241,8 @@ impl Trainer {
         self.training = self.setup.run.clone().filter(|_| self.can_start()).map(|run| {
             let (monitor, plans) = (Arc::new(Monitor::with_previews()), Arc::clone(&self.setup.plans));
             let watched = Arc::clone(&monitor);
-            Training { monitor, outcome: Slot::Running(jobs.start("Training", move |_| run.execute(&plans, &watched))) }
+            let outcome = Slot::Running(jobs.start("Training", move |_| run.execute(&plans, &watched)));
+            Training { monitor, outcome, glimpse: None, drawing: Slot::Empty, drawn: None }
         });
     }
 }

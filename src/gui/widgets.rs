@@ -85,9 +85,8 @@ pub fn field(ui: &mut Ui, label: &Response, current: &str, hint: &str) -> Option
     let mut text = ui.data(|data| data.get_temp::<String>(id)).unwrap_or_else(|| current.into());
     let edit = TextEdit::singleline(&mut text).id(id).hint_text(hint).margin(Margin::symmetric(8, 5));
     let response = ui.add(edit.desired_width(ui.available_width())).labelled_by(label.id);
-    ui.data_mut(
-        |data| if response.has_focus() { _ = data.insert_temp(id, text.clone()) } else { data.remove::<String>(id) },
-    );
+    let is_editing = response.has_focus();
+    ui.data_mut(|data| if is_editing { _ = data.insert_temp(id, text.clone()) } else { data.remove::<String>(id) });
     (response.lost_focus() && text.trim() != current).then(|| text.trim().into())
 }
 

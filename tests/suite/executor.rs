@@ -162,7 +162,7 @@ fn wide_cnn() {
 #[test]
 fn the_baselines_and_the_wide_cnns_variations() {
     let resnet = Architecture::Resnet { depth: 18, width: 4, norm: Normalisation::Instance, stem: Stem::K1K3 };
-    compare(&resnet.layers([0; 3], 2).unwrap(), &random_tensor(&[2, 20, 18, 34, 1], 0));
+    compare(&resnet.layers([20, 18, 34], 2).unwrap(), &random_tensor(&[2, 20, 18, 34, 1], 0));
     let wide =
         Wide { width: 1, norm: Normalisation::Batch, age_encoding: true, age_concatenated: true, ..Wide::default() };
     compare(&shrunk(&Architecture::WideCnn(wide), 4, [11, 9, 10]), &random_tensor(&[2, 11, 9, 10, 1], 0));

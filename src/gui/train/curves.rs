@@ -1,10 +1,19 @@
 //! Loss and accuracy against the step.
 
 use eframe::egui::{Align, Layout, RichText, Ui};
-use egui_plot::{Line, Plot, Points};
+use egui_plot::{GridInput, GridMark, Line, Plot, Points};
 
 use crate::gui::theme;
 use crate::train::{Status, StepRecord, Validation};
+
+/// About five round numbers, at least `finest` apart. The plot's own are powers of ten, which leaves one or two.
+fn marks(GridInput { bounds: (low, high), .. }: GridInput, finest: f64) -> Vec<GridMark> {
+    let rough = ((high - low) / 7.0).max(finest);
+    let power = 10f64.powf(rough.log10().floor());
+    let step_size = power * [1.0, 2.0, 5.0].into_iter().find(|factor| power * factor >= rough).unwrap_or(10.0);
+    let values = (0..10).map(|count| f64::from(count) * step_size).filter(|value| *value <= high);
+    values.map(|value| GridMark { value, step_size }).collect()
+}
 
 /// The training steps, smoothed, and each validation.
 pub struct Curves {
@@ -44,8 +53,10 @@ impl Curves {
                 .include_y(0.0)
                 .include_y(top)
                 .show_background(false)
-                .grid_color(theme::FAINT)
-                .grid_spacing(28.0..=200.0)
+                .grid_color(theme::LINE)
+                .grid_spacing(8.0..=20.0)
+                .x_grid_spacer(|input| marks(input, 1.0))
+                .y_grid_spacer(|input| marks(input, 0.0))
                 .y_axis_min_width(30.0)
                 .allow_zoom(false)
                 .allow_drag(false)

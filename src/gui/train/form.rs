@@ -231,5 +231,7 @@ pub fn controls(ui: &mut Ui, trainer: &Trainer, dialog: &mut Dialog, asked: &mut
             asked.extend(response.clicked().then_some(command));
         }
     });
-    widgets::note(ui, "The run's folder will hold the models, the subjects' IDs and prepared copies of their scans.");
+    let lead =
+        if trainer.request.out.as_os_str().is_empty() { "To start, choose a folder. It" } else { "The run's folder" };
+    widgets::note(ui, format!("{lead} will hold the models, the subjects' IDs and prepared copies of their scans."));
 }

@@ -6,20 +6,14 @@ use eframe::egui::{Align, Align2, Button, ColorImage, Image, Layout, ProgressBar
 
 use super::curves::Curves;
 use super::{card, sentence, table};
-use crate::app::{App, Command, Convention, Glimpse, Slot, Tab, Training};
+use crate::app::{App, Command, Glimpse, Slot, Tab, Training};
 use crate::base::Error;
 use crate::gui::{theme, widgets};
-use crate::train::{Preview, Summary, duration_text};
+use crate::train::{Summary, duration_text};
 
 /// The pictures of the preview on show.
 #[derive(Default)]
-pub struct Live(Option<Pictures>);
-
-struct Pictures {
-    preview: Arc<Preview>,
-    convention: Convention,
-    planes: [(TextureHandle, [char; 4]); 3],
-}
+pub struct Live(Option<(Arc<Glimpse>, [TextureHandle; 3])>);
 
 impl Live {
     pub fn show(&mut self, ui: &mut Ui, app: &App, training: &Training, height: f32, commands: &mut Vec<Command>) {
@@ -39,8 +33,7 @@ impl Live {
         ];
         let loss = Curves::new(&status, |step| step.loss, |found| found.loss);
         let accuracy = Curves::new(&status, |step| step.accuracy, |found| found.accuracy);
-        let (name, preview, messages, is_paused) =
-            (status.name.clone(), status.preview.clone(), status.messages.clone(), status.is_paused);
+        let (name, messages, is_paused) = (status.name.clone(), status.messages.clone(), status.is_paused);
         let done = status.steps.len() as f32 / status.last_step.max(1) as f32;
         drop(status);
 
@@ -85,32 +78,28 @@ impl Live {
             widgets::figures(ui, &figures);
             ui.add_space(6.0);
         }
-        let room = (height - 400.0).max(300.0);
+        // What is left of the height, after the two cards' own titles and margins.
+        let room = (height - ui.min_rect().height() - 200.0).max(320.0);
+        let side = (0.5 * room).min(320.0).min((ui.available_width() - 250.0) / 3.0);
         ui.columns_const(|[left, right]| {
-            loss.show(left, "Loss", 0.8, 0.5 * room);
-            accuracy.show(right, "Accuracy", 1.0, 0.5 * room);
+            loss.show(left, "Loss", 0.8, room - side);
+            accuracy.show(right, "Accuracy", 1.0, room - side);
         });
-        card(ui, "What it looks at", |ui| self.preview(ui, preview, app.view.convention, (0.5 * room).min(300.0)));
+        card(ui, "What it looks at", |ui| self.glimpse(ui, training.glimpse.as_ref(), side));
     }
 
-    fn preview(&mut self, ui: &mut Ui, preview: Option<Arc<Preview>>, convention: Convention, side: f32) {
-        self.0.take_if(|shown| {
-            shown.convention != convention || preview.as_ref().is_none_or(|new| !Arc::ptr_eq(new, &shown.preview))
-        });
-        let Some(preview) = preview else {
+    fn glimpse(&mut self, ui: &mut Ui, glimpse: Option<&Arc<Glimpse>>, side: f32) {
+        self.0.take_if(|(shown, _)| glimpse.is_none_or(|new| !Arc::ptr_eq(new, shown)));
+        let Some(glimpse) = glimpse else {
             ui.set_min_height(side);
             return drop(widgets::note(ui, "A validation scan's heatmap appears here after the next epoch."));
         };
-        let Pictures { preview, planes, .. } = self.0.get_or_insert_with(|| {
-            let load = |glimpse: Glimpse| {
-                let image = ColorImage::from_rgb([Glimpse::SIDE; 2], &glimpse.rgb);
-                (ui.ctx().load_texture("preview", image, Default::default()), glimpse.letters)
-            };
-            Pictures { planes: Glimpse::all(&preview, convention).map(load), preview, convention }
+        let (_, textures) = self.0.get_or_insert_with(|| {
+            let images = glimpse.planes.each_ref().map(|(rgb, _)| ColorImage::from_rgb([Glimpse::SIDE; 2], rgb));
+            (Arc::clone(glimpse), images.map(|image| ui.ctx().load_texture("preview", image, Default::default())))
         });
         ui.horizontal_top(|ui| {
-            let side = side.min((ui.available_width() - 190.0) / 3.0);
-            for (texture, letters) in planes.iter() {
+            for (texture, (_, letters)) in textures.iter().zip(&glimpse.planes) {
                 let rect =
                     ui.add(Image::new(texture).fit_to_exact_size(vec2(side, side)).corner_radius(4)).rect.shrink(5.0);
                 for (anchor, letter) in [Align2::LEFT_CENTER, Align2::RIGHT_CENTER].into_iter().zip(letters) {
@@ -119,7 +108,7 @@ impl Live {
             }
             ui.add_space(6.0);
             ui.vertical(|ui| {
-                ui.label(format!("{}, at step {}.", preview.caption, preview.step));
+                ui.label(&glimpse.caption);
                 widgets::note(ui, "The slices pass through the map's peak, and the colours are scaled to it.");
             });
         });

@@ -129,7 +129,7 @@ impl Architecture {
                 Staged { depth, width, norm: Normalisation::Batch, stem: Stem::Zhang, block: Block::Zhang, attends }
             }
         };
-        staged.layers(outputs)
+        staged.layers(input, outputs)
     }
 }
 

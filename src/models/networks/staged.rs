@@ -76,7 +76,7 @@ impl Staged<'_> {
         [Layer::Residual { branch, shortcut: shortcut.unwrap_or_default() }].into_iter().chain(after_sum).collect()
     }
 
-    pub fn layers(&self, classes: usize) -> Result<Vec<Layer>> {
+    pub fn layers(&self, input: [usize; 3], classes: usize) -> Result<Vec<Layer>> {
         let blocks = match self.depth {
             18 => [2; 4],
             34 => [3, 4, 6, 3],
@@ -99,6 +99,10 @@ impl Staged<'_> {
                 inputs = channels;
             }
             layers.push(Layer::Tap(format!("stage{stage}")));
+        }
+        // An instance norm makes a single voxel zero, whatever it was.
+        if self.norm == Normalisation::Instance && super::flattened(&layers, input, 1)? == 1 {
+            fail!("an input of {input:?} voxels is too small for this network");
         }
         layers.extend([Layer::GlobalAverage, Layer::linear("head", [inputs, classes])]);
         Ok(layers)
