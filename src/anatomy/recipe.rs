@@ -211,11 +211,11 @@ impl Recipe {
             return Err(Unfit::Flat);
         }
         let (offset, divisor, keeps_zero) = (offset as f32, divisor as f32, self.scaling == Scaling::ZScore);
-        let start = self.crop.map_or([0; 3], |crop| crop.start);
-        Ok(Volume::from_rows(self.input_grid(), |j, k, row| {
+        let (start, (low, high)) = (self.crop.map_or([0; 3], |crop| crop.start), range.into_inner());
+        Ok(Volume::from_rows(self.input_grid(), move |j, k, row| {
             for (out, &value) in row.iter_mut().zip(&prepared.row(j + start[1], k + start[2])[start[0]..]) {
-                let scaled = ((value - offset) / divisor).clamp(*range.start(), *range.end());
-                *out = if keeps_zero && value == 0.0 { 0.0 } else { scaled };
+                let scaled = ((value - offset) / divisor).clamp(low, high);
+                *out = if keeps_zero & (value == 0.0) { 0.0 } else { scaled };
             }
         }))
     }

@@ -3,13 +3,13 @@
 //! Results live only here, so replacing the session cancels its jobs and takes its results with it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::job::{Jobs, Slot};
 use super::{Levels, Picker, Texture};
 use crate::anatomy::{Alignment, Registration, template};
 use crate::base::{Error, Progress, Result};
-use crate::explain::{Request, reference_scales};
+use crate::explain::{Reference, Request};
 use crate::formats::Scan;
 use crate::models::{Mode, Model};
 use crate::pipeline::{Case, Heatmap, Prepared, Reading};
@@ -100,16 +100,24 @@ pub struct Heat {
 
 /// The scales worked out for the current model, which stores none for those maps.
 #[derive(Clone, Default)]
-pub struct Scales(Arc<Mutex<HashMap<String, f32>>>);
+pub struct Scales {
+    known: Arc<Mutex<HashMap<String, f32>>>,
+    /// Kept, so that another class or layer needs no forward pass here either.
+    reference: Arc<OnceLock<Reference>>,
+}
 
 impl Scales {
     fn of(&self, model: &Model, request: &Request, progress: &Progress) -> Result<f32> {
-        let (key, known) = (request.scale_key(), || self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let (key, known) = (request.scale_key(), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some(scale) = model.description.map_scales.get(&key).copied().or_else(|| known().get(&key).copied()) {
             return Ok(scale);
         }
         progress.report("Setting the map's scale", 0.0)?;
-        let scale = reference_scales(model, std::slice::from_ref(request), progress)?[&key];
+        let reference = match self.reference.get() {
+            Some(reference) => reference,
+            None => Reference::new(model, progress).map(|made| self.reference.get_or_init(|| made))?,
+        };
+        let scale = reference.scale(model, request, progress)?;
         known().insert(key, scale);
         Ok(scale)
     }

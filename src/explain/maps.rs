@@ -54,16 +54,26 @@ pub fn explain(model: &Model, evaluation: &Evaluation, request: &Request, progre
     Ok(map.blurred([request.sigma(); 3]))
 }
 
-/// The top of the colour bar for each of `requests`, by its key, for a model that stores none: twice as far
-/// as that kind of map swings, either way, on the template. It is the same for every scan, so a faint map stays faint.
-pub fn reference_scales(model: &Model, requests: &[Request], progress: &Progress) -> Result<BTreeMap<String, f32>> {
-    let recipe = &model.description.recipe;
-    let evaluation =
-        model.evaluate(&recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, progress)?;
-    let scale = |request: &Request| {
-        let swing = signed(model, &evaluation, request, progress)?.map(f32::abs).blurred([request.sigma(); 3]);
+/// A model's pass over the template, which sets the scale of each kind of map that the model stores none for.
+pub struct Reference(Evaluation);
+
+impl Reference {
+    pub fn new(model: &Model, progress: &Progress) -> Result<Self> {
+        let recipe = &model.description.recipe;
+        model.evaluate(&recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, progress).map(Self)
+    }
+
+    /// The top of the colour bar: twice as far as that kind of map swings, either way, on the template.
+    /// It is the same for every scan, so a faint map stays faint.
+    pub fn scale(&self, model: &Model, request: &Request, progress: &Progress) -> Result<f32> {
+        let swing = signed(model, &self.0, request, progress)?.map(f32::abs).blurred([request.sigma(); 3]);
         let [high] = quantiles(swing.into_data(), [0.999]);
-        Ok((request.scale_key(), if high.is_normal() { 2.0 * high } else { 1.0 }))
-    };
-    requests.iter().map(scale).collect()
+        Ok(if high.is_normal() { 2.0 * high } else { 1.0 })
+    }
+}
+
+/// The scale of each of `requests`, by its key.
+pub fn reference_scales(model: &Model, requests: &[Request], progress: &Progress) -> Result<BTreeMap<String, f32>> {
+    let reference = Reference::new(model, progress)?;
+    requests.iter().map(|request| Ok((request.scale_key(), reference.scale(model, request, progress)?))).collect()
 }

@@ -54,19 +54,21 @@ impl Cost {
     }
 
     fn walk(&mut self, layers: &[Layer], mut map: Map, batch: usize) -> Result<Map> {
-        for layer in layers {
+        for (index, layer) in layers.iter().enumerate() {
             match *layer {
                 Layer::Conv { outputs, window, .. } => {
                     let (arithmetic, weights) = Conv::cost(batch, map.sides, [map.channels, outputs], window)?;
                     self.arithmetic += arithmetic as f64 / batch as f64;
                     self.transformed_weights = self.transformed_weights.max(weights as f64);
-                    self.kept += map.values();
+                    // What a ReLU gave is computed again.
+                    let follows_relu = matches!(layers[..index], [.., Layer::Relu { .. }]);
+                    self.kept += if follows_relu { 0.0 } else { map.values() };
                     map = Map { sides: window.output(map.sides)?, channels: outputs };
                 }
                 Layer::InstanceNorm | Layer::BatchNorm { .. } => self.kept += map.values(),
                 Layer::MaxPool(window) => {
                     map.sides = window.output(map.sides)?;
-                    self.kept += map.values();
+                    self.kept += 2.0 * map.values();
                 }
                 Layer::Residual { ref branch, ref shortcut } => {
                     self.walk(shortcut, map, batch)?;

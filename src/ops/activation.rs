@@ -1,8 +1,11 @@
 //! Normalisation, leaky ReLU and max-pool as one op, so that what lies between them is never stored.
 
+use std::sync::Arc;
+
 use candle_core::{D, DType, Result, Shape, Tensor};
 
 use super::cpu::norm::{Channels, Gate};
+use super::cpu::pool::Winners;
 use super::cpu::{self, floats};
 use super::{EPSILON, Window, differentiate, dimensions, expect_shape, plain, shape_of};
 
@@ -23,15 +26,37 @@ pub struct Activation {
 }
 
 /// What a forward pass leaves for the backward one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Trace {
     input_shape: Shape,
     /// A pool by itself does not need it.
     input: Option<Tensor>,
-    /// For each pooled value, the voxel of its sample that it came from.
-    winners: Option<Tensor>,
+    winners: Option<Arc<Winners>>,
     /// The mean and variance that were used, `(batch or 1, channels)`.
     pub moments: Option<(Tensor, Tensor)>,
+}
+
+/// Whether an op may write its result over its input, which nobody else will read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    Kept,
+    Spent,
+}
+
+impl Input {
+    /// What `fill` writes, given `x`. Where `x` is spent, `fill` is given none and finds it in the buffer.
+    fn replaced(self, x: &Tensor, mut fill: impl FnMut(Option<&[f32]>, &mut [f32])) -> Result<Tensor> {
+        if self == Self::Spent {
+            cpu::change(x, &Tensor::zeros((), DType::F32, x.device())?, |values, _| {
+                fill(None, values);
+                Ok(())
+            })?;
+            return Ok(x.clone());
+        }
+        let mut values = cpu::unwritten(x.elem_count());
+        fill(Some(&floats(x)?), &mut values);
+        Tensor::from_vec(values, x.shape(), x.device())
+    }
 }
 
 pub struct ActivationGradients {
@@ -102,9 +127,9 @@ impl Activation {
     }
 
     /// The result, and what [`Self::backward`] needs. Without `traced`, the trace holds only the moments.
-    pub fn forward(&self, x: &Tensor, traced: bool) -> Result<(Tensor, Trace)> {
+    pub fn forward(&self, x: &Tensor, traced: bool, fate: Input) -> Result<(Tensor, Trace)> {
         let x = x.contiguous()?;
-        let needs_input = self.norm.is_some() || self.slope != 1.0 || !x.device().is_cpu();
+        let needs_input = self.norm.is_some() || self.slope != 1.0 || self.pool.is_none() || !x.device().is_cpu();
         let input = (traced && needs_input).then(|| x.clone());
         let mut trace =
             Trace { input_shape: x.shape().clone(), input, winners: None, moments: self.moments(&x, moments)? };
@@ -113,7 +138,8 @@ impl Activation {
         }
         let gate = self.gate(x.dim(D::Minus1)?, trace.moments.as_ref())?;
         let Some(window) = self.pool else {
-            return Ok((Tensor::from_vec(gate.forward(&floats(&x)?), x.shape(), x.device())?, trace));
+            let fate = if traced { Input::Kept } else { fate };
+            return Ok((fate.replaced(&x, |x, out| gate.forward(x, out))?, trace));
         };
         let (batch, sides, channels) = dimensions("max-pool", &x)?;
         if 2 * window.padding > window.size || window.dilation != 1 {
@@ -121,43 +147,65 @@ impl Activation {
         }
         let output = window.output(sides)?;
         let (values, winners) = cpu::pool::forward(&floats(&x)?, sides, output, window, &gate, traced);
-        let shape = shape_of(batch, output, channels);
-        trace.winners = traced.then(|| Tensor::from_vec(winners, &shape, x.device())).transpose()?;
-        Ok((Tensor::from_vec(values, &shape, x.device())?, trace))
+        trace.winners = traced.then(|| Arc::new(winners));
+        Ok((Tensor::from_vec(values, &shape_of(batch, output, channels), x.device())?, trace))
     }
 
     fn traced_input(trace: &Trace) -> Result<&Tensor> {
         trace.input.as_ref().ok_or_else(|| candle_core::Error::msg("the forward pass kept nothing for a backward one"))
     }
 
-    /// The gradient before the pool, as a buffer that the next step may overwrite.
-    fn unpooled(&self, trace: &Trace, gradient: &Tensor) -> Result<Vec<f32>> {
-        let gradient = gradient.contiguous()?;
-        let (Some(window), Some(winners)) = (self.pool, &trace.winners) else {
-            expect_shape("an activation's backward", &gradient, trace.input_shape.dims())?;
-            return Ok(cpu::copied(&floats(&gradient)?));
-        };
-        expect_shape("max-pool's backward", &gradient, winners.dims())?;
-        let (_, a, b, c, channels) = trace.input_shape.dims5()?;
-        let (output, winners) = (window.output([a, b, c])?, cpu::elements::<u32>(winners)?);
-        Ok(cpu::pool::backward(&floats(&gradient)?, &winners, [a, b, c], output, channels, window))
+    /// Adds a gradient for the pooled values to `out`, at the voxels that they came from.
+    fn unpool(&self, trace: &Trace, gradient: &[f32], out: &mut [f32]) {
+        if let (Some(window), Some(winners), &[_, a, b, c, channels]) =
+            (self.pool, &trace.winners, trace.input_shape.dims())
+            && let Ok(output) = window.output([a, b, c])
+        {
+            cpu::pool::backward(gradient, &winners.voxels, [a, b, c], output, channels, window, out);
+        }
     }
 
-    /// The values after the ReLU and before the pool, computed again, and their gradient.
-    pub fn before_pool(&self, trace: &Trace, gradient: &Tensor) -> Result<(Tensor, Tensor)> {
+    fn checked_gradient(&self, trace: &Trace, gradient: &Tensor) -> Result<Tensor> {
+        let mut shape = trace.input_shape.dims().to_vec();
+        if let Some(window) = self.pool {
+            let (_, a, b, c, _) = trace.input_shape.dims5()?;
+            shape[1..4].copy_from_slice(&window.output([a, b, c])?);
+        }
+        expect_shape("an activation's backward", gradient, &shape)?;
+        gradient.contiguous()
+    }
+
+    /// The values after the ReLU and before any pool, computed again.
+    pub fn active(&self, trace: &Trace) -> Result<Tensor> {
         let x = Self::traced_input(trace)?;
         if !x.device().is_cpu() {
-            let active = Self { pool: None, ..self.clone() }.plain(x)?;
-            let [gradient] =
-                differentiate([&active], gradient, |[y]| Self { pool: self.pool, ..Self::IDENTITY }.plain(y))?;
-            return Ok((active, gradient));
+            return Self { pool: None, ..self.clone() }.plain(x);
         }
-        let active = self.gate(x.dim(D::Minus1)?, trace.moments.as_ref())?.forward(&floats(x)?);
-        let tensor = |values| Tensor::from_vec(values, x.shape(), x.device());
-        Ok((tensor(active)?, tensor(self.unpooled(trace, gradient)?)?))
+        let gate = self.gate(x.dim(D::Minus1)?, trace.moments.as_ref())?;
+        Input::Kept.replaced(x, |x, out| gate.forward(x, out))
     }
 
-    pub fn backward(&self, trace: &Trace, gradient: &Tensor, parameters_wanted: bool) -> Result<ActivationGradients> {
+    /// Those values, and their gradient.
+    pub fn before_pool(&self, trace: &Trace, gradient: &Tensor) -> Result<(Tensor, Tensor)> {
+        let (active, gradient) = (self.active(trace)?, self.checked_gradient(trace, gradient)?);
+        if !active.device().is_cpu() || self.pool.is_none() {
+            let [gradient] =
+                differentiate([&active], &gradient, |[y]| Self { pool: self.pool, ..Self::IDENTITY }.plain(y))?;
+            return Ok((active, gradient));
+        }
+        let mut values = cpu::zeros(active.elem_count());
+        self.unpool(trace, &floats(&gradient)?, &mut values);
+        Ok((active, Tensor::from_vec(values, trace.input_shape.clone(), gradient.device())?))
+    }
+
+    /// `fate` is that of the input that the trace holds.
+    pub fn backward(
+        &self,
+        trace: &Trace,
+        gradient: &Tensor,
+        parameters_wanted: bool,
+        fate: Input,
+    ) -> Result<ActivationGradients> {
         let device = gradient.device();
         let affine = self.affine().filter(|_| parameters_wanted);
         if !device.is_cpu() {
@@ -167,19 +215,39 @@ impl Activation {
             let [input, weight, bias] = differentiate([x, weight, bias], gradient, plain)?;
             return Ok(ActivationGradients { input, parameters: affine.and(Some((weight, bias))) });
         }
-        let (mut values, mut parameters) = (self.unpooled(trace, gradient)?, None);
-        if self.norm.is_some() || self.slope != 1.0 {
-            let x = Self::traced_input(trace)?;
-            let gate = self.gate(x.dim(D::Minus1)?, trace.moments.as_ref())?;
-            let measured = matches!(self.norm, Some(Norm::Instance | Norm::Batch { stored: None, .. }));
-            let sums = (measured || affine.is_some())
-                .then(|| floats(x).map(|x| gate.gradient_sums(&x, &values)))
-                .transpose()?;
-            gate.backward(&floats(x)?, &mut values, sums.as_ref().filter(|_| measured));
-            if let Some((sums, _)) = sums.zip(affine) {
-                parameters = Some((Tensor::new(sums.by_standard, device)?, Tensor::new(sums.plain, device)?));
+        let gradient = self.checked_gradient(trace, gradient)?;
+        let (gradient, gate) =
+            (floats(&gradient)?, self.gate(trace.input_shape.dim(D::Minus1)?, trace.moments.as_ref())?);
+        let measured = matches!(self.norm, Some(Norm::Instance | Norm::Batch { stored: None, .. }));
+        // Behind a pool only the winners have a gradient of their own, so the sums need no pass over the rest.
+        let sums = match &trace.winners {
+            _ if !measured && affine.is_none() => None,
+            Some(winners) => Some(gate.gradient_sums(&winners.inputs, &gradient)),
+            None => Some(gate.gradient_sums(&floats(Self::traced_input(trace)?)?, &gradient)),
+        };
+        let statistics = sums.as_ref().filter(|_| measured);
+        let input = match &trace.winners {
+            Some(winners) => {
+                let mut passed = cpu::unwritten(gradient.len());
+                gate.backward(Some(&winners.inputs), Some(&gradient), None, &mut passed);
+                if measured {
+                    fate.replaced(Self::traced_input(trace)?, |x, out| {
+                        gate.backward(x, None, statistics, out);
+                        self.unpool(trace, &passed, out);
+                    })?
+                } else {
+                    let mut values = cpu::zeros(trace.input_shape.elem_count());
+                    self.unpool(trace, &passed, &mut values);
+                    Tensor::from_vec(values, trace.input_shape.clone(), device)?
+                }
             }
-        }
-        Ok(ActivationGradients { input: Tensor::from_vec(values, trace.input_shape.clone(), device)?, parameters })
+            None => {
+                fate.replaced(Self::traced_input(trace)?, |x, out| gate.backward(x, Some(&gradient), statistics, out))?
+            }
+        };
+        let parameters = sums.filter(|_| affine.is_some()).map(|sums| {
+            Ok::<_, candle_core::Error>((Tensor::new(sums.by_standard, device)?, Tensor::new(sums.plain, device)?))
+        });
+        Ok(ActivationGradients { input, parameters: parameters.transpose()? })
     }
 }

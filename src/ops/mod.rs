@@ -12,7 +12,7 @@ pub mod plain;
 mod update;
 mod window;
 
-pub use activation::{Activation, ActivationGradients, Norm, Trace};
+pub use activation::{Activation, ActivationGradients, Input, Norm, Trace};
 pub use attention::{attend, attend_backward};
 pub use conv::Conv;
 pub use update::Update;
@@ -77,6 +77,24 @@ pub fn add(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     }
     expect_shape("add", b, a.dims())?;
     Tensor::from_vec(cpu::sum(&cpu::floats(&a.contiguous()?)?, &cpu::floats(&b.contiguous()?)?), a.shape(), a.device())
+}
+
+/// A single channel, and beside it its negative.
+pub fn both_signs(x: &Tensor) -> Result<Tensor> {
+    if !x.device().is_cpu() {
+        return Tensor::cat(&[x, &x.neg()?], 4);
+    }
+    let (batch, sides, _) = dimensions("both signs", x)?;
+    Tensor::from_vec(cpu::both_signs(&cpu::floats(&x.contiguous()?)?), &shape_of(batch, sides, 2), x.device())
+}
+
+/// The first of two channels less the second, which is the gradient of [`both_signs`].
+pub fn difference(x: &Tensor) -> Result<Tensor> {
+    if !x.device().is_cpu() {
+        return x.narrow(4, 0, 1)? - x.narrow(4, 1, 1)?;
+    }
+    let (batch, sides, _) = dimensions("a difference", x)?;
+    Tensor::from_vec(cpu::difference(&cpu::floats(&x.contiguous()?)?), &shape_of(batch, sides, 1), x.device())
 }
 
 /// Each channel's mean over the voxels of each sample, `(batch, channels)`.

@@ -48,7 +48,7 @@ fn speed() -> Result<f64> {
     let (ones, window) = (|shape: &[usize]| Tensor::ones(shape, DType::F32, &Device::Cpu), Window::new(3).padding(1));
     let (conv, x) = (Conv::new(&ones(&[64, 64, 3, 3, 3])?, None, window)?, ones(&[1, SIDE, SIDE, SIDE, 64])?);
     let mut quickest = f64::MAX;
-    for _ in 0..3 {
+    for _ in 0..6 {
         let start = Instant::now();
         conv.forward(&x)?;
         quickest = quickest.min(start.elapsed().as_secs_f64());
@@ -71,12 +71,12 @@ impl Estimate {
         /// The program itself, in bytes.
         const OWN_MEMORY: f64 = 1.5e8;
         /// In multiply-adds: a pass over a value in memory, and registering a scan.
-        const VALUE: f64 = 60.0;
+        const VALUE: f64 = 100.0;
         const REGISTRATION: f64 = 8e10;
         let (grid, input) = (description.recipe.grid().voxel_count() as f64, description.recipe.input_grid());
         let (cost, speed) = (Cost::of(&description.layers()?, input.shape, work.batch)?, speed()?);
         let (batch, copies) = (work.batch as f64, 2.0 + work.memories as f64);
-        let memory_a_scan = 4.0 * (cost.kept + 1.5 * cost.largest + 3.0 * input.voxel_count() as f64);
+        let memory_a_scan = 4.0 * (cost.kept + 0.7 * cost.largest + 3.0 * input.voxel_count() as f64);
         let forward = (cost.arithmetic + VALUE * cost.kept) / speed;
         let step_seconds = batch * (3.0 * forward + VALUE * grid / speed) + VALUE * copies * cost.weights / speed;
         // The zeros around a brain take no room in the cache.

@@ -34,7 +34,8 @@ impl<T: Copy + Default + Send + Sync> Volume<T> {
     }
 
     pub fn filled(grid: Grid, value: T) -> Self {
-        Self::new(grid, vec![value; grid.voxel_count()])
+        // On all cores, since the first touch of each page is much of the cost of any volume.
+        Self::new(grid, rayon::iter::repeat_n(value, grid.voxel_count()).with_min_len(1 << 19).collect())
     }
 
     /// Fills each row, given its second and third index, on all cores.

@@ -102,20 +102,39 @@ impl<T: Copy + Default + Send + Sync> Volume<T> {
             self.grid.world_from_voxel * affine_from_parts(linear, first.map(|index| index as f64).into());
         let (shape, origin) = (sources.map(|source| old[source]), self.grid.index(first) as isize);
         let mut result = Self::filled(Grid { shape, world_from_voxel }, T::default());
-        // Reading runs along the old rows uses all of each cache line, while the few planes being written stay in cache.
+        // The old rows run along this new index. A task takes the sheet that it spans with the first one, so that
+        // both the reading and the writing use all of each cache line.
         let along = sources.iter().position(|&source| source == 0).unwrap_or(0);
-        let (strides, mut run) = ([1, shape[0], shape[0] * shape[1]], [1; 3]);
-        run[along] = if along == 2 { BLOCK } else { shape[along] };
-        result.data.par_chunks_mut(run[2] * strides[2]).enumerate().for_each(|(block, planes)| {
-            for (j, i) in (0..shape[1]).step_by(run[1]).flat_map(|j| (0..shape[0]).step_by(run[0]).map(move |i| (j, i)))
-            {
-                let at = [i, j, block * run[2]];
-                let start = (origin + (0..3).map(|axis| at[axis] as isize * steps[axis]).sum::<isize>()) as usize;
-                let (count, out) = (run[along].min(shape[along] - at[along]), &mut planes[j * strides[1] + i..]);
-                let put = |(index, &value): (usize, &T)| out[index * strides[along]] = value;
-                match flipped[along] {
-                    true => self.data[start + 1 - count..=start].iter().rev().enumerate().for_each(put),
-                    false => self.data[start..start + count].iter().enumerate().for_each(put),
+        let (within, across) = if along == 2 { (2, 1) } else { (1, 2) };
+        let mut sheets: Vec<Vec<&mut [T]>> = (0..shape[across]).map(|_| Vec::with_capacity(shape[within])).collect();
+        for (index, row) in result.data.chunks_mut(shape[0]).enumerate() {
+            sheets[[index % shape[1], index / shape[1]][across - 1]].push(row);
+        }
+        sheets.into_par_iter().enumerate().for_each(|(sheet, mut rows)| {
+            let read = |start: isize, out: &mut [T]| {
+                let start = (origin + sheet as isize * steps[across] + start) as usize;
+                out.copy_from_slice(
+                    &self.data[if flipped[along] { start + 1 - out.len() } else { start }..][..out.len()],
+                );
+                if flipped[along] {
+                    out.reverse();
+                }
+            };
+            if along == 0 {
+                return (0..).zip(rows).for_each(|(index, row)| read(index * steps[within], row));
+            }
+            // A few old rows at a time become the columns of every new one.
+            let mut band = vec![T::default(); BLOCK * rows.len()];
+            for first in (0..shape[0]).step_by(BLOCK) {
+                let (width, length) = (BLOCK.min(shape[0] - first), rows.len());
+                (first as isize..)
+                    .zip(band.chunks_mut(length).take(width))
+                    .for_each(|(i, out)| read(i * steps[0], out));
+                for (index, row) in rows.iter_mut().enumerate() {
+                    row[first..][..width]
+                        .iter_mut()
+                        .zip(band.chunks_exact(length))
+                        .for_each(|(out, old)| *out = old[index]);
                 }
             }
         });

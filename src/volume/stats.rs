@@ -1,5 +1,7 @@
 use rayon::prelude::*;
 
+use crate::base::vectorized;
+
 /// The values below which each of `fractions` of the finite `values` lie; zeros if there are none.
 pub fn quantiles<const N: usize>(values: impl IntoIterator<Item = f32>, fractions: [f32; N]) -> [f32; N] {
     let mut values: Vec<f32> = values.into_iter().filter(|value| value.is_finite()).collect();
@@ -24,19 +26,57 @@ impl Moments {
     const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, sum: 0.0, sum_of_squares: 0.0, non_zero: 0 };
 
     pub fn of(values: &[f32]) -> Self {
-        let one = |&value: &f32| {
-            let value = f64::from(value);
-            Self {
-                min: value,
-                max: value,
-                sum: value,
-                sum_of_squares: value * value,
-                non_zero: usize::from(value != 0.0),
-            }
-        };
-        let parts: Vec<Self> =
-            values.par_chunks(1 << 16).map(|part| part.iter().map(one).fold(Self::EMPTY, Self::merged)).collect();
+        let parts: Vec<Self> = values
+            .par_chunks(1 << 16)
+            .map(|part| {
+                vectorized(
+                    #[inline(always)]
+                    || Self::of_part(part),
+                )
+            })
+            .collect();
         parts.into_iter().fold(Self::EMPTY, Self::merged)
+    }
+
+    /// Independent lanes and simple loops let the compiler use SIMD.
+    #[inline(always)]
+    fn of_part(values: &[f32]) -> Self {
+        const LANES: usize = 16;
+        let (blocks, rest) = values.as_chunks::<LANES>();
+        let (mut min, mut max, mut non_zero) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES], [0u32; LANES]);
+        let (mut sum, mut squares) = ([0f64; LANES], [0f64; LANES]);
+        for block in blocks {
+            for lane in 0..LANES {
+                min[lane] = if block[lane] < min[lane] { block[lane] } else { min[lane] };
+                max[lane] = if block[lane] > max[lane] { block[lane] } else { max[lane] };
+            }
+        }
+        for block in blocks {
+            for lane in 0..LANES {
+                non_zero[lane] += u32::from(block[lane] != 0.0);
+            }
+        }
+        for block in blocks {
+            for lane in 0..LANES {
+                sum[lane] += f64::from(block[lane]);
+                squares[lane] += f64::from(block[lane]) * f64::from(block[lane]);
+            }
+        }
+        let one = |value: f64| Self {
+            min: value,
+            max: value,
+            sum: value,
+            sum_of_squares: value * value,
+            non_zero: usize::from(value != 0.0),
+        };
+        let of_lane = |lane: usize| Self {
+            min: min[lane].into(),
+            max: max[lane].into(),
+            sum: sum[lane],
+            sum_of_squares: squares[lane],
+            non_zero: non_zero[lane] as usize,
+        };
+        (0..LANES).map(of_lane).chain(rest.iter().map(|&value| one(value.into()))).fold(Self::EMPTY, Self::merged)
     }
 
     fn merged(self, other: Self) -> Self {

@@ -2,7 +2,7 @@
 
 use candle_core::{DType, Device, Result, Tensor};
 use proptest::prelude::*;
-use sulcus::ops::{Activation, Conv, Norm, Window, attend, attend_backward, differentiate, plain};
+use sulcus::ops::{Activation, Conv, Input, Norm, Window, attend, attend_backward, differentiate, plain};
 
 use crate::support::{assert_close, cases, random_tensor, values};
 
@@ -68,6 +68,7 @@ proptest! {
         sides in prop::array::uniform3(4..9usize),
         (norm, slope) in (0..4usize, prop::sample::select(vec![0.0f32, 0.01, 1.0])),
         pool in prop::option::of((2..5usize, 1..3usize, 0..2usize)),
+        spent: bool,
     ) {
         let x = (random_tensor(&[batch, sides[0], sides[1], sides[2], channels], 1) + 0.3).unwrap();
         let [weight, bias, mean, spread] = [2, 3, 4, 5].map(|seed| random_tensor(&[channels], seed));
@@ -77,10 +78,11 @@ proptest! {
             let pool = pool.map(|(size, stride, padding)| Window::new(size).stride(stride).padding(padding));
             Activation { norm: (norm > 0).then_some(if norm == 1 { Norm::Instance } else { batch_norm }), slope, pool }
         };
-        let (y, trace) = op(&weight, &bias).forward(&x, true).unwrap();
-        assert_close("untraced", &op(&weight, &bias).forward(&x, false).unwrap().0, &y, 0.0);
+        let (own, fate) = (|| x.copy().unwrap(), if spent { Input::Spent } else { Input::Kept });
+        let (y, trace) = op(&weight, &bias).forward(&own(), true, fate).unwrap();
+        assert_close("untraced", &op(&weight, &bias).forward(&own(), false, fate).unwrap().0, &y, 0.0);
         let seed = random_tensor(y.dims(), 6);
-        let gradients = op(&weight, &bias).backward(&trace, &seed, true).unwrap();
+        let gradients = op(&weight, &bias).backward(&trace, &seed, true, fate).unwrap();
         let (for_weight, for_bias) = gradients.parameters.unwrap_or((weight.zeros_like().unwrap(), bias.zeros_like().unwrap()));
         check([&x, &weight, &bias], &y, &seed, [&gradients.input, &for_weight, &for_bias], |[x, weight, bias]| op(weight, bias).plain(x));
     }
@@ -101,7 +103,13 @@ fn convs_on_the_fast_paths() {
     check_conv(1, [6, 6, 6], [70, 65], Window::new(3).padding(1));
     check_conv(1, [13, 12, 11], [20, 40], Window::new(4));
     check_conv(1, [13, 15, 14], [17, 24], Window::new(5).padding(2).dilation(2));
-    check_conv(1, [17, 19, 18], [1, 20], Window::new(7).stride(2));
+    check_conv(1, [11, 11, 19], [20, 40], Window::new(4));
+    check_conv(2, [14, 15, 14], [40, 24], Window::new(5).padding(1));
+    // As blocks of voxels, with and without padding, and with input that no window reaches.
+    check_conv(1, [21, 22, 30], [1, 20], Window::new(7).stride(2));
+    check_conv(2, [16, 15, 16], [1, 32], Window::new(7).stride(2).padding(3));
+    check_conv(1, [23, 22, 38], [1, 32], Window::new(11).stride(4).padding(2));
+    check_conv(1, [3, 3, 2], [9, 140], Window::new(3).padding(1));
     check_conv(1, [5, 4, 5], [48, 9], Window::new(3).stride(2).padding(1));
 }
 
@@ -118,16 +126,16 @@ fn layer_norm() {
 fn a_tie_gives_its_gradient_to_the_first_and_a_relu_gives_none_at_zero() {
     let pool = Activation { pool: Some(Window::new(2)), ..Activation::IDENTITY };
     let relu = Activation { slope: 0.0, ..Activation::IDENTITY };
-    let x = Tensor::new(&[0f32, 0.0, 1.0, 0.0, 1.0, 1.0, -1.0, 0.0], &Device::Cpu)
+    let x = Tensor::new(&[0f32, 0.0, 0.0, 1.0, 1.0, 1.0, -1.0, 0.0], &Device::Cpu)
         .unwrap()
         .reshape((1, 2, 2, 2, 1))
         .unwrap();
     for (op, expected) in
-        [(pool, [0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0]), (relu, [0.0, 0.0, 1.0, 0.0, 1.0, 1.0, 0.0, 0.0])]
+        [(pool, [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0]), (relu, [0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0, 0.0])]
     {
-        let (y, trace) = op.forward(&x, true).unwrap();
+        let (y, trace) = op.forward(&x, true, Input::Kept).unwrap();
         let seed = y.ones_like().unwrap();
-        assert_eq!(values(&op.backward(&trace, &seed, false).unwrap().input), expected);
+        assert_eq!(values(&op.backward(&trace, &seed, false, Input::Kept).unwrap().input), expected);
         assert_eq!(values(&differentiate([&x], &seed, |[x]| op.plain(x)).unwrap()[0]), expected);
     }
 }
@@ -138,7 +146,7 @@ fn a_small_spread_about_a_large_mean_is_normalised() {
     let norm = Activation { norm: Some(Norm::Instance), ..Activation::IDENTITY };
     assert_close(
         "output",
-        &norm.forward(&x, false).unwrap().0,
+        &norm.forward(&x, false, Input::Kept).unwrap().0,
         &norm.plain(&x.to_dtype(DType::F64).unwrap()).unwrap(),
         1e-3,
     );

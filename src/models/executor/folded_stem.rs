@@ -11,7 +11,7 @@ use candle_core::Tensor;
 use super::{Back, Backward, Mode, Pass, Step};
 use crate::base::Result;
 use crate::fail;
-use crate::ops::{Activation, Conv, EPSILON, Window, add, differentiate, plain};
+use crate::ops::{Activation, Conv, EPSILON, Input, Window, add, both_signs, difference, differentiate, plain};
 
 pub struct FoldedStem {
     pub names: [String; 2],
@@ -39,9 +39,11 @@ fn joined(samples: Vec<Tensor>) -> Result<Tensor> {
 
 impl Step for FoldedStem {
     fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, first: bool) -> Result<(Tensor, Backward)> {
-        let both_signs =
-            Conv::new(&Tensor::new(&[1f32, -1.0], x.device())?.reshape((2, 1, 1, 1, 1))?, None, Window::new(1))?;
-        let (pooled, trace) = self.activation.forward(&both_signs.forward(&x)?, pass.mode.goes_backward())?;
+        let (pooled, trace) = self.activation.forward(
+            &both_signs(&x)?,
+            pass.mode.goes_backward() && !(first && pass.mode == Mode::Train),
+            Input::Kept,
+        )?;
         let Some((means, variances)) = trace.moments.clone() else { fail!("an instance norm measures its input") };
         let conv_for = |sample| -> Result<(Tensor, Tensor, Conv)> {
             let variance = variances.get(sample)?.narrow(0, 0, 1)?;
@@ -88,8 +90,8 @@ impl Step for FoldedStem {
             if !input_wanted {
                 return Ok(None);
             }
-            let for_signs = self.activation.backward(&trace, &joined(for_pooled)?, false)?.input;
-            Ok(Some(add(&both_signs.backward_input(x.dims(), &for_signs)?, &joined(through_variance)?)?))
+            let for_signs = self.activation.backward(&trace, &joined(for_pooled)?, false, Input::Kept)?.input;
+            Ok(Some(add(&difference(&for_signs)?, &joined(through_variance)?)?))
         };
         Ok((y, Box::new(backward)))
     }

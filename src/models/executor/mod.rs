@@ -12,7 +12,7 @@ mod spatial;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use candle_core::Tensor;
+use candle_core::{Tensor, TensorId};
 use rand_chacha::ChaCha8Rng;
 
 use super::{Layer, Weights};
@@ -49,11 +49,24 @@ pub struct Pass<'a> {
     progress: &'a Progress,
     dropout: Option<RefCell<ChaCha8Rng>>,
     statistics: RefCell<Weights>,
+    /// The last activation's output, and how to compute it again.
+    repeatable: RefCell<Option<(TensorId, Kept)>>,
 }
+
+/// Gives a tensor that a backward pass needs.
+type Kept = Box<dyn Fn() -> Result<Tensor> + Send + Sync>;
 
 impl<'a> Pass<'a> {
     pub fn new(mode: Mode, ages: Option<&'a [u32]>, progress: &'a Progress) -> Self {
-        Self { mode, ages, progress, dropout: None, statistics: RefCell::default() }
+        Self { mode, ages, progress, dropout: None, statistics: RefCell::default(), repeatable: RefCell::default() }
+    }
+
+    /// A norm keeps its own input anyway, so its output is computed again. That saves a third of the memory.
+    fn keep(&self, x: Tensor) -> Kept {
+        match self.repeatable.take() {
+            Some((output, again)) if output == x.id() => again,
+            _ => Box::new(move || Ok(x.clone())),
+        }
     }
 
     /// Without this, dropout drops nothing.
@@ -107,7 +120,9 @@ impl Network {
 
     /// `x` is `(batch, x, y, z, 1)`; the result is `(batch, outputs)`.
     pub fn forward(&self, x: &Tensor, pass: &Pass) -> Result<(Tensor, Tape)> {
-        self.run(x.clone(), pass, true)
+        let outcome = self.run(x.clone(), pass, true);
+        pass.repeatable.take();
+        outcome
     }
 
     fn run(&self, mut x: Tensor, pass: &Pass, first: bool) -> Result<(Tensor, Tape)> {

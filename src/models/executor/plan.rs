@@ -11,7 +11,7 @@ use super::{Network, Step};
 use crate::base::{Error, Result};
 use crate::fail;
 use crate::models::{Layer, Weights, age_table};
-use crate::ops::{Activation, Conv, Norm, Window};
+use crate::ops::{Activation, Conv, Input, Norm, Window};
 
 pub struct Planner<'a> {
     pub weights: &'a Weights,
@@ -29,18 +29,19 @@ impl Planner<'_> {
     }
 
     pub fn network(&self, mut layers: &[Layer]) -> Result<Network> {
-        let mut steps = Vec::new();
+        let (all, mut steps) = (layers, Vec::new());
         while !layers.is_empty() {
-            steps.push(self.next_step(&mut layers)?);
+            let follows_conv = matches!(all[..all.len() - layers.len()], [.., Layer::Conv { .. }]);
+            steps.push(self.next_step(&mut layers, if follows_conv { Input::Spent } else { Input::Kept })?);
         }
         Ok(Network(steps))
     }
 
-    fn next_step(&self, layers: &mut &[Layer]) -> Result<Arc<dyn Step>> {
+    fn next_step(&self, layers: &mut &[Layer], input: Input) -> Result<Arc<dyn Step>> {
         if let Some(stem) = self.folded_stem(layers)? {
             return Ok(Arc::new(stem));
         }
-        if let Some(activation) = self.activation(layers)? {
+        if let Some(activation) = self.activation(layers, input)? {
             return Ok(Arc::new(activation));
         }
         let Some(layer) = layers.split_off_first() else { fail!("there is no layer left to plan") };
@@ -93,8 +94,8 @@ impl Planner<'_> {
     }
 
     /// A norm, a ReLU and a pool, or those of them that come next. A tap before the pool goes with them.
-    fn activation(&self, layers: &mut &[Layer]) -> Result<Option<Activate>> {
-        let mut step = Activate { op: Activation::IDENTITY, norm_name: String::new(), tap: None };
+    fn activation(&self, layers: &mut &[Layer], input: Input) -> Result<Option<Activate>> {
+        let mut step = Activate { op: Activation::IDENTITY, norm_name: String::new(), tap: None, input };
         let before = layers.len();
         if let [Layer::InstanceNorm, rest @ ..] = layers {
             (step.op.norm, *layers) = (Some(Norm::Instance), rest);

@@ -6,7 +6,7 @@ use candle_core::Tensor;
 
 use super::{Back, Backward, Mode, Network, Pass, Step, Target};
 use crate::base::Result;
-use crate::ops::{Activation, Conv, Norm, add, attend, attend_backward};
+use crate::ops::{Activation, Conv, Input, Norm, add, attend, attend_backward};
 
 pub struct Convolve {
     pub name: String,
@@ -18,10 +18,10 @@ impl Step for Convolve {
         // Weights in training change after this pass, so their transformed forms are not worth their memory.
         let y = if pass.mode.uses_batch_statistics() { self.conv.fresh().forward(&x) } else { self.conv.forward(&x) }?;
         let shape = x.shape().clone();
-        let trained_on = (pass.mode == Mode::Train).then_some(x);
+        let trained_on = (pass.mode == Mode::Train).then(|| pass.keep(x));
         let backward = move |gradient: Tensor, back: &mut Back| {
             if let Some(x) = &trained_on {
-                let (weight, bias) = self.conv.backward_parameters(x, &gradient)?;
+                let (weight, bias) = self.conv.backward_parameters(&x()?, &gradient)?;
                 back.record(&self.name, "weight", weight);
                 bias.into_iter().for_each(|bias| back.record(&self.name, "bias", bias));
             }
@@ -40,6 +40,8 @@ pub struct Activate {
     pub norm_name: String,
     /// A tap between the ReLU and the pool. Its values are computed again if they are asked for.
     pub tap: Option<String>,
+    /// It is spent where it comes straight from a convolution.
+    pub input: Input,
 }
 
 impl Step for Activate {
@@ -48,7 +50,11 @@ impl Step for Activate {
         if let (Some(Norm::Batch { stored, .. }), true) = (&mut op.norm, pass.mode.uses_batch_statistics()) {
             *stored = None;
         }
-        let (y, trace) = op.forward(&x, pass.mode.goes_backward())?;
+        let (y, trace) = op.forward(&x, pass.mode.goes_backward(), self.input)?;
+        if training && op.pool.is_none() {
+            let (op, trace) = (op.clone(), trace.clone());
+            pass.repeatable.replace(Some((y.id(), Box::new(move || Ok(op.active(&trace)?)))));
+        }
         if let (Some(Norm::Batch { .. }), Mode::Measure, Some((mean, variance))) = (&op.norm, pass.mode, &trace.moments)
         {
             for (part, values) in [("running_mean", mean), ("running_var", variance)] {
@@ -60,7 +66,9 @@ impl Step for Activate {
                 back.tapped = Some(op.before_pool(&trace, &gradient)?);
                 return Ok(None);
             }
-            let gradients = op.backward(&trace, &gradient, training)?;
+            // An explanation may go backward again.
+            let gradients =
+                op.backward(&trace, &gradient, training, if training { self.input } else { Input::Kept })?;
             if let Some((weight, bias)) = gradients.parameters {
                 back.record(&self.norm_name, "weight", weight);
                 back.record(&self.norm_name, "bias", bias);

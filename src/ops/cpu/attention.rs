@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::lanes::Interleaved;
-use super::matmul::{Gathered, Onto, Panels, TILE_ROWS, multiply, steps};
-use super::{sum_over, zeros};
+use super::matmul::{Gathered, Onto, Panels, Steps, TILE_ROWS, multiply};
+use super::{sum_over, unwritten};
 use crate::base::vectorized;
 
 const QUERIES: usize = 8 * TILE_ROWS;
@@ -13,41 +13,30 @@ const QUERIES: usize = 8 * TILE_ROWS;
 struct Operand {
     layout: Panels,
     packed: Vec<f32>,
-    columns: Vec<usize>,
 }
 
 impl Operand {
     fn new(values: &[f32], features: usize) -> Self {
         let layout = Panels::new(values.len() / features, features);
-        Self { layout, packed: layout.pack_rows(values), columns: steps(layout.depth, 1) }
+        Self { layout, packed: layout.pack_rows(values) }
     }
 
     fn transposed(values: &[f32], features: usize) -> Self {
         let layout = Panels::new(features, values.len() / features);
-        Self {
-            layout,
-            packed: layout.pack(|feature, position| values[position * features + feature]),
-            columns: steps(features, 1),
-        }
+        Self { layout, packed: layout.pack(|feature, position| values[position * features + feature]) }
     }
 
     /// `out = left · self`.
     fn after(&self, left: &[f32], out: &mut [f32]) {
-        let rows = steps(left.len() / self.layout.depth, self.layout.depth);
-        multiply(
-            Gathered { values: left, rows: &rows, columns: &self.columns },
-            self.layout,
-            &self.packed,
-            Onto::Zero,
-            out,
-        );
+        let (rows, columns) = (Steps(left.len() / self.layout.depth, self.layout.depth), Steps(self.layout.depth, 1));
+        multiply(Gathered { values: left, rows, columns }, self.layout, &self.packed, Onto::Zero, out);
     }
 
-    /// `out += leftᵀ · self`.
-    fn add_after_transposed(&self, left: &[f32], out: &mut [f32]) {
+    /// `out = onto + leftᵀ · self`.
+    fn after_transposed(&self, left: &[f32], onto: Onto, out: &mut [f32]) {
         let width = left.len() / self.layout.depth;
-        let left = Gathered { values: left, rows: &steps(width, 1), columns: &steps(self.layout.depth, width) };
-        multiply(left, self.layout, &self.packed, Onto::Existing, out);
+        let left = Gathered { values: left, rows: Steps(width, 1), columns: Steps(self.layout.depth, width) };
+        multiply(left, self.layout, &self.packed, onto, out);
     }
 }
 
@@ -81,7 +70,7 @@ fn fold(a: &[f32], b: &[f32], start: f32, term: impl Fn(f32, f32) -> f32, merge:
 
 /// The softmax of each query's scores.
 fn weights(queries: &[f32], keys: &Operand) -> Vec<f32> {
-    let mut scores = vec![0.0; queries.len() / keys.layout.depth * keys.layout.width];
+    let mut scores = unwritten(queries.len() / keys.layout.depth * keys.layout.width);
     keys.after(queries, &mut scores);
     vectorized(
         #[inline(always)]
@@ -101,7 +90,7 @@ fn weights(queries: &[f32], keys: &Operand) -> Vec<f32> {
 
 pub fn forward([query, key, value]: [&[f32]; 3], features: usize) -> Vec<f32> {
     let (keys, values) = (Operand::transposed(key, features), Operand::new(value, features));
-    let mut mixed = zeros(query.len());
+    let mut mixed = unwritten(query.len());
     let tasks = mixed.par_chunks_mut(QUERIES * features).zip(query.par_chunks(QUERIES * features));
     tasks.for_each(|(mixed, queries)| values.after(&weights(queries, &keys), mixed));
     mixed
@@ -110,16 +99,16 @@ pub fn forward([query, key, value]: [&[f32]; 3], features: usize) -> Vec<f32> {
 pub fn backward([query, key, value, gradient]: [&[f32]; 4], features: usize) -> [Vec<f32>; 3] {
     let (keys, values) = (Operand::transposed(key, features), Operand::transposed(value, features));
     let (key_rows, length) = (Operand::new(key, features), query.len());
-    let mut for_query = zeros(length);
+    let mut for_query = unwritten(length);
     let query_parts = Interleaved::new(&mut for_query);
-    let mut for_key = sum_over(length.div_ceil(QUERIES * features), 2 * length, |task, sums| {
+    let mut for_key = sum_over(length.div_ceil(QUERIES * features), 2 * length, |task, onto, sums| {
         let (for_key, for_value) = sums.split_at_mut(length);
         let range = task * QUERIES * features..length.min((task + 1) * QUERIES * features);
         let (queries, gradient) = (&query[range.clone()], &gradient[range.clone()]);
         let weights = weights(queries, &keys);
-        Operand::new(gradient, features).add_after_transposed(&weights, for_value);
+        Operand::new(gradient, features).after_transposed(&weights, onto, for_value);
 
-        let mut for_scores = vec![0.0; weights.len()];
+        let mut for_scores = unwritten(weights.len());
         values.after(gradient, &mut for_scores);
         vectorized(
             #[inline(always)]
@@ -130,7 +119,7 @@ pub fn backward([query, key, value, gradient]: [&[f32]; 4], features: usize) -> 
                 }
             },
         );
-        Operand::new(queries, features).add_after_transposed(&for_scores, for_key);
+        Operand::new(queries, features).after_transposed(&for_scores, onto, for_key);
         // SAFETY: each task has its own range of queries.
         key_rows.after(&for_scores, unsafe { query_parts.part(range.start, range.len()) });
     });

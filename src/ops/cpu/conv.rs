@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use super::direct;
-use super::winograd::{self, Scheme};
+use super::phases::Phases;
+use super::winograd::Scheme;
 use crate::ops::Window;
 
 /// In multiply-adds, the cost of making and streaming a weight.
@@ -19,15 +20,49 @@ pub struct Geometry {
     pub window: Window,
 }
 
+/// How a convolution is computed.
+#[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time, on the stack")]
+enum Method {
+    Direct,
+    Winograd(Scheme),
+    /// As another at stride 1, which Winograd's method then suits.
+    Phases(Phases),
+}
+
 impl Geometry {
-    /// Multiply-adds and weights, by the method that would be used.
-    pub fn cost(&self) -> (usize, usize) {
-        let (cost, points) = Scheme::cheapest(self)
-            .map_or((self.direct_cost(), self.window.taps()), |scheme| (scheme.cost(self), scheme.points()));
-        (cost, points * self.inputs * self.outputs)
+    /// The cheapest, and its cost in multiply-adds.
+    fn method(&self) -> (Method, usize) {
+        let winograd = Scheme::fitting(self).map(|scheme| (Method::Winograd(scheme), scheme.cost(self)));
+        let phases = Phases::of(self).map(|phases| (Method::Phases(phases), phases.cost() + phases.inner.method().1));
+        let direct = (Method::Direct, self.direct_cost());
+        winograd.chain(phases).fold(direct, |best, other| if other.1 < best.1 { other } else { best })
     }
 
-    pub(super) fn direct_cost(&self) -> usize {
+    /// Multiply-adds and weights, by the method that would be used.
+    pub fn cost(&self) -> (usize, usize) {
+        match self.method() {
+            (Method::Direct, cost) => (cost, self.window.taps() * self.inputs * self.outputs),
+            (Method::Winograd(scheme), cost) => (cost, scheme.points() * self.inputs * self.outputs),
+            (Method::Phases(phases), cost) => (cost, phases.inner.cost().1),
+        }
+    }
+
+    /// At stride 1 the input's gradient is a convolution too. With few inputs, its results would not fill a vector.
+    fn reversed(&self) -> Option<Self> {
+        let Self { batch, input, output, inputs, outputs, window } = *self;
+        let padding = window.reach().checked_sub(window.padding).filter(|_| window.stride == 1 && inputs >= 4)?;
+        Some(Self {
+            batch,
+            input: output,
+            output: input,
+            inputs: outputs,
+            outputs: inputs,
+            window: window.padding(padding),
+        })
+    }
+
+    fn direct_cost(&self) -> usize {
         let voxels = self.batch * self.output.iter().product::<usize>();
         self.window.taps() * self.inputs * self.outputs.next_multiple_of(8) * (voxels + WEIGHT_COST)
     }
@@ -49,80 +84,113 @@ impl<'a> Kernel<'a> {
         Self { values, input_stride: taps, output_stride: geometry.inputs * taps, taps, mirrored: false }
     }
 
-    /// Inputs and outputs swapped, and the taps reversed.
+    /// Inputs and outputs swapped.
     fn transposed(self) -> Self {
-        Self { input_stride: self.output_stride, output_stride: self.input_stride, mirrored: true, ..self }
+        Self { input_stride: self.output_stride, output_stride: self.input_stride, ..self }
+    }
+
+    /// The taps in reverse.
+    fn mirrored(self) -> Self {
+        Self { mirrored: true, ..self }
+    }
+
+    /// All taps as they are stored. They count from the end if [`Self::is_mirrored`].
+    #[inline(always)]
+    pub fn taps(&self, input: usize, output: usize) -> &'a [f32] {
+        &self.values[output * self.output_stride + input * self.input_stride..][..self.taps]
+    }
+
+    pub fn is_mirrored(&self) -> bool {
+        self.mirrored
     }
 
     #[inline(always)]
     pub fn at(&self, tap: usize, input: usize, output: usize) -> f32 {
-        let tap = if self.mirrored { self.taps - 1 - tap } else { tap };
-        self.values[output * self.output_stride + input * self.input_stride + tap]
+        self.taps(input, output)[if self.mirrored { self.taps - 1 - tap } else { tap }]
     }
 }
 
-/// One direction's weights: packed for the direct product, and for each of Winograd's schemes.
-#[derive(Default)]
-struct Forms {
-    direct: OnceLock<Vec<f32>>,
-    winograd: [OnceLock<Vec<f32>>; Scheme::ALL.len()],
-}
-
 /// `OnceLock::get_or_init` would deadlock if its thread, waiting on rayon, took up a task that needs the same cell.
-fn cached(cell: &OnceLock<Vec<f32>>, make: impl FnOnce() -> Vec<f32>) -> &[f32] {
+fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {
         let made = make();
         cell.get_or_init(|| made)
     })
 }
 
-impl Forms {
-    fn convolve(&self, geometry: &Geometry, x: &[f32], kernel: Kernel, bias: Option<&[f32]>) -> Vec<f32> {
-        match Scheme::cheapest(geometry) {
-            Some(scheme) => {
-                let weights = cached(&self.winograd[scheme as usize], || winograd::weights(scheme, geometry, kernel));
-                winograd::forward(scheme, geometry, x, weights, bias)
-            }
-            None => direct::forward(geometry, x, cached(&self.direct, || direct::weights(geometry, kernel)), bias),
-        }
-    }
-}
-
 /// The forms of one convolution's weights, each made when first needed.
 #[derive(Default)]
 pub struct Prepared {
-    forward: Forms,
-    transposed: Forms,
+    direct: OnceLock<Vec<f32>>,
     spread: OnceLock<Vec<f32>>,
+    winograd: [OnceLock<Vec<f32>>; Scheme::ALL.len()],
+    adjoint: [OnceLock<Vec<f32>>; Scheme::ALL.len()],
+    reversed: OnceLock<Box<Prepared>>,
+    phases: OnceLock<Box<(Vec<f32>, Prepared)>>,
 }
 
 impl Prepared {
+    fn phased(&self, phases: &Phases, kernel: Kernel) -> &(Vec<f32>, Prepared) {
+        cached(&self.phases, || Box::new((phases.weights(kernel), Self::default()))).as_ref()
+    }
+
+    fn convolve(&self, geometry: &Geometry, x: &[f32], kernel: Kernel, bias: Option<&[f32]>) -> Vec<f32> {
+        match geometry.method().0 {
+            Method::Direct => {
+                direct::forward(geometry, x, cached::<Vec<_>>(&self.direct, || direct::weights(geometry, kernel)), bias)
+            }
+            Method::Winograd(scheme) => {
+                let weights = cached(&self.winograd[scheme as usize], || {
+                    scheme.weights(kernel, [geometry.inputs, geometry.outputs])
+                });
+                scheme.forward(geometry, x, weights, bias)
+            }
+            Method::Phases(phases) => {
+                let (weights, inner) = self.phased(&phases, kernel);
+                inner.forward(&phases.inner, &phases.split(x), weights, bias)
+            }
+        }
+    }
+
     pub fn forward(&self, geometry: &Geometry, x: &[f32], weight: &[f32], bias: Option<&[f32]>) -> Vec<f32> {
-        self.forward.convolve(geometry, x, Kernel::new(weight, geometry), bias)
+        self.convolve(geometry, x, Kernel::new(weight, geometry), bias)
     }
 
     pub fn backward_input(&self, geometry: &Geometry, gradient: &[f32], weight: &[f32]) -> Vec<f32> {
-        let Geometry { batch, input, output, inputs, outputs, window } = *geometry;
-        let kernel = Kernel::new(weight, geometry);
-        // At stride 1 this is a convolution too, but with few inputs its results would not fill a vector.
-        match window.reach().checked_sub(window.padding).filter(|_| window.stride == 1 && inputs >= 8) {
-            Some(padding) => {
-                let window = window.padding(padding);
-                let reverse =
-                    Geometry { batch, input: output, output: input, inputs: outputs, outputs: inputs, window };
-                self.transposed.convolve(&reverse, gradient, kernel.transposed(), None)
+        let (kernel, reversed) = (Kernel::new(weight, geometry), geometry.reversed());
+        match (geometry.method(), reversed) {
+            ((Method::Phases(phases), _), _) => {
+                let (weights, inner) = self.phased(&phases, kernel);
+                phases.joined(&inner.backward_input(&phases.inner, gradient, weights))
             }
-            None => {
-                direct::spread(geometry, gradient, cached(&self.spread, || direct::spread_weights(geometry, kernel)))
+            // Where the output is much smaller than the input, running its fewer tiles backwards is cheaper.
+            ((Method::Winograd(scheme), cost), _)
+                if reversed.is_none_or(|reversed| 4 * cost < 3 * reversed.method().1) =>
+            {
+                let channels = [geometry.outputs, geometry.inputs];
+                scheme.adjoint(
+                    geometry,
+                    gradient,
+                    cached::<Vec<_>>(&self.adjoint[scheme as usize], || scheme.weights(kernel.transposed(), channels)),
+                )
             }
+            (_, Some(reversed)) => {
+                cached(&self.reversed, Box::default).convolve(&reversed, gradient, kernel.transposed().mirrored(), None)
+            }
+            _ => direct::spread(
+                geometry,
+                gradient,
+                cached::<Vec<_>>(&self.spread, || direct::spread_weights(geometry, kernel)),
+            ),
         }
     }
 }
 
 /// The weight's gradient, as `(out, in, taps)`.
 pub fn backward_weight(geometry: &Geometry, x: &[f32], gradient: &[f32]) -> Vec<f32> {
-    match Scheme::cheapest(geometry) {
-        Some(scheme) => winograd::backward_weight(scheme, geometry, x, gradient),
-        None => direct::backward_weight(geometry, x, gradient),
+    match geometry.method().0 {
+        Method::Direct => direct::backward_weight(geometry, x, gradient),
+        Method::Winograd(scheme) => scheme.backward_weight(geometry, x, gradient),
+        Method::Phases(phases) => phases.weight_gradient(&backward_weight(&phases.inner, &phases.split(x), gradient)),
     }
 }

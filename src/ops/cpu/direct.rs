@@ -6,12 +6,15 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::conv::{Geometry, Kernel};
-use super::matmul::{Gathered, Onto, Panels, TILE_ROWS, multiply, steps};
-use super::{add_into, sum_over, zeros};
+use super::lanes::Interleaved;
+use super::matmul::{Gathered, Onto, Panels, Steps, TILE_ROWS, multiply};
+use super::{add_into, sum_over, unwritten, zeros};
 use crate::base::vectorized;
 
 /// Output voxels in a task.
 const ROWS: usize = 16 * TILE_ROWS;
+/// Output channels in a task, where it is those that are shared out. It is whole panels in any instruction set.
+const COLUMNS: usize = 64;
 
 impl Geometry {
     fn padded_sides(&self) -> [usize; 3] {
@@ -80,13 +83,31 @@ pub fn weights(geometry: &Geometry, kernel: Kernel) -> Vec<f32> {
 pub fn forward(geometry: &Geometry, x: &[f32], weights: &[f32], bias: Option<&[f32]>) -> Vec<f32> {
     let (x, terms, layout) =
         (geometry.padded(x), geometry.term_offsets(), Panels::new(geometry.terms(), geometry.outputs));
-    // Few voxels are still shared out, and a short sum takes more rows to outweigh the task's set-up.
-    let rows =
-        (ROWS * (256 / terms.len()).max(1)).min(geometry.output_voxels().div_ceil(4).next_multiple_of(TILE_ROWS));
-    let mut y = zeros(geometry.output_voxels() * geometry.outputs);
-    y.par_chunks_mut(rows * geometry.outputs).enumerate().for_each(|(task, y)| {
-        let corners = geometry.corners(task * rows..task * rows + y.len() / geometry.outputs);
-        let patches = Gathered { values: &x, rows: &corners, columns: &terms };
+    let (voxels, outputs) = (geometry.output_voxels(), geometry.outputs);
+    let mut y = unwritten(voxels * outputs);
+    if voxels < 4 * ROWS && outputs > COLUMNS {
+        // With few voxels the time goes on reading the weights, so each task has its own part of those.
+        let (corners, out) = (geometry.corners(0..voxels), Interleaved::new(&mut y));
+        (0..outputs).into_par_iter().step_by(COLUMNS).for_each(|first| {
+            let (part, patches) = (
+                Panels::new(terms.len(), COLUMNS.min(outputs - first)),
+                Gathered { values: &x, rows: &corners[..], columns: &terms[..] },
+            );
+            let (mut block, onto) =
+                (unwritten(voxels * part.width), bias.map_or(Onto::Zero, |bias| Onto::Bias(&bias[first..])));
+            multiply(patches, part, &weights[layout.offset(0, first)..], onto, &mut block);
+            for (voxel, row) in block.chunks(part.width).enumerate() {
+                // SAFETY: each task has columns of its own.
+                unsafe { out.part(voxel * outputs + first, part.width) }.copy_from_slice(row);
+            }
+        });
+        return y;
+    }
+    // A short sum takes more rows to outweigh the task's set-up.
+    let rows = (ROWS * (256 / terms.len()).max(1)).min(voxels.div_ceil(4).next_multiple_of(TILE_ROWS));
+    y.par_chunks_mut(rows * outputs).enumerate().for_each(|(task, y)| {
+        let corners = geometry.corners(task * rows..task * rows + y.len() / outputs);
+        let patches = Gathered { values: &x, rows: &corners[..], columns: &terms[..] };
         multiply(patches, layout, weights, bias.map_or(Onto::Zero, Onto::Bias), y);
     });
     y
@@ -101,7 +122,6 @@ pub fn spread_weights(geometry: &Geometry, kernel: Kernel) -> Vec<f32> {
 pub fn spread(geometry: &Geometry, gradient: &[f32], weights: &[f32]) -> Vec<f32> {
     let Geometry { input, output, inputs, outputs, window, .. } = *geometry;
     let (strides, layout) = (geometry.strides(), Panels::new(outputs, geometry.terms()));
-    let (rows, columns) = (steps(ROWS, outputs), steps(outputs, 1));
     // Undilated, the taps along the last side are one run of memory.
     let run = if window.dilation == 1 { window.size } else { 1 };
     let runs: Vec<usize> = geometry.tap_offsets().step_by(run).collect();
@@ -112,7 +132,7 @@ pub fn spread(geometry: &Geometry, gradient: &[f32], weights: &[f32]) -> Vec<f32
         let (sample, first) = (task / slabs_each, task % slabs_each * per_slab);
         let count = per_slab.min(output[0] - first);
         let mut slab = vec![0.0; ((count - 1) * window.stride + window.reach() + 1) * strides[1]];
-        let mut shares = vec![0.0; ROWS * layout.width];
+        let mut shares = unwritten(ROWS * layout.width);
         let gradient =
             &gradient[(sample * output[0] + first) * plane_voxels * outputs..][..count * plane_voxels * outputs];
         for (values, corners) in
@@ -120,7 +140,7 @@ pub fn spread(geometry: &Geometry, gradient: &[f32], weights: &[f32]) -> Vec<f32
         {
             let shares = &mut shares[..corners.len() * layout.width];
             multiply(
-                Gathered { values, rows: &rows[..corners.len()], columns: &columns },
+                Gathered { values, rows: Steps(corners.len(), outputs), columns: Steps(outputs, 1) },
                 layout,
                 weights,
                 Onto::Zero,
@@ -159,15 +179,15 @@ pub fn backward_weight(geometry: &Geometry, x: &[f32], gradient: &[f32]) -> Vec<
     const VOXELS: usize = 256;
     let (x, terms, outputs) = (geometry.padded(x), geometry.term_offsets(), geometry.outputs);
     let voxels = geometry.output_voxels();
-    let by_term = sum_over(voxels.div_ceil(VOXELS), terms.len() * outputs, |block, sum| {
+    let by_term = sum_over(voxels.div_ceil(VOXELS), terms.len() * outputs, |block, onto, sum| {
         let corners = geometry.corners(block * VOXELS..voxels.min((block + 1) * VOXELS));
         let layout = Panels::new(corners.len(), outputs);
         let right = layout.pack_rows(&gradient[block * VOXELS * outputs..][..corners.len() * outputs]);
         sum.par_chunks_mut(ROWS * outputs).zip(terms.par_chunks(ROWS)).for_each(|(sum, rows)| {
-            multiply(Gathered { values: &x, rows, columns: &corners }, layout, &right, Onto::Existing, sum);
+            multiply(Gathered { values: &x, rows, columns: &corners[..] }, layout, &right, onto, sum);
         });
     });
-    let (taps, mut by_output) = (geometry.window.taps(), zeros(by_term.len()));
+    let (taps, mut by_output) = (geometry.window.taps(), unwritten(by_term.len()));
     // Sixteen outputs at a time read whole cache lines.
     by_output.par_chunks_mut(16 * terms.len()).enumerate().for_each(|(group, out)| {
         for (input, tap) in (0..geometry.inputs).flat_map(|input| (0..taps).map(move |tap| (input, tap))) {

@@ -61,7 +61,7 @@ pub struct Interleaved<'a> {
     buffer: PhantomData<&'a mut [f32]>,
 }
 
-// SAFETY: the only access is `part`, whose callers keep their parts apart.
+// SAFETY: every access is unsafe, and its callers keep their parts apart.
 unsafe impl Sync for Interleaved<'_> {}
 
 impl<'a> Interleaved<'a> {
@@ -69,13 +69,51 @@ impl<'a> Interleaved<'a> {
         Self { start: buffer.as_mut_ptr(), length: buffer.len(), buffer: PhantomData }
     }
 
+    /// The address of `offset`, once it is known that the `reach` values from there are in the buffer.
+    #[inline(always)]
+    pub fn address(&self, offset: usize, reach: usize) -> *mut f32 {
+        assert!(offset + reach <= self.length);
+        self.start.wrapping_add(offset)
+    }
+
     /// # Safety
     /// No other part in use may overlap this one.
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "the caller keeps parts apart")]
     pub unsafe fn part(&self, offset: usize, length: usize) -> &mut [f32] {
-        assert!(offset + length <= self.length);
         // SAFETY: the range is inside the borrowed buffer, and the caller keeps it exclusive.
-        unsafe { std::slice::from_raw_parts_mut(self.start.add(offset), length) }
+        unsafe { std::slice::from_raw_parts_mut(self.address(offset, length), length) }
     }
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch(address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is only a hint, and never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
+
+/// # Safety
+/// A whole vector must be readable at `address`.
+#[inline(always)]
+pub unsafe fn read<S: Simd>(address: *const f32) -> S::f32s {
+    // SAFETY: the caller's, and any bits are a valid vector.
+    unsafe { address.cast::<S::f32s>().read_unaligned() }
+}
+
+/// # Safety
+/// A whole vector must be writable at `address`, by this thread alone.
+#[inline(always)]
+pub unsafe fn write<S: Simd>(address: *mut f32, vector: S::f32s) {
+    // SAFETY: the caller's.
+    unsafe { address.cast::<S::f32s>().write_unaligned(vector) }
 }

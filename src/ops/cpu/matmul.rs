@@ -1,17 +1,19 @@
 //! The one matrix product behind convolution and attention.
 //!
-//! Its left operand is read in place through two offset tables. That covers a plain matrix, a transposed one
+//! Its left operand is read in place through the offsets of its rows and columns. That covers a plain matrix, a transposed one
 //! and a convolution's patches, so no patch is ever copied.
+
+use std::ops::Range;
 
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::lanes::{load, store, with_simd};
+use super::lanes::{load, prefetch, read, store, with_simd, write};
 
 /// Rows computed at a time.
 pub const TILE_ROWS: usize = 6;
 /// Terms summed at a time; this much of a panel stays in cache.
-const DEPTH_BLOCK: usize = 1024;
+const DEPTH_BLOCK: usize = 512;
 /// Terms in one running sum. Rounding error grows with the root of this.
 const RUN: usize = 64;
 
@@ -20,17 +22,60 @@ const fn panel_vectors<S: Simd>() -> usize {
     if S::REGISTER_COUNT >= 32 { 4 } else { 2 }
 }
 
-/// `count` offsets, `step` apart.
-pub fn steps(count: usize, step: usize) -> Vec<usize> {
-    (0..count).map(|index| index * step).collect()
+/// Where each row, or each column, of a matrix starts.
+pub trait Offsets: Copy {
+    fn count(self) -> usize;
+    fn largest(self) -> usize;
+    /// # Safety
+    /// `index` is less than the count.
+    unsafe fn at(self, index: usize) -> usize;
+}
+
+impl Offsets for &[usize] {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn largest(self) -> usize {
+        self.iter().copied().fold(0, usize::max)
+    }
+
+    #[inline(always)]
+    unsafe fn at(self, index: usize) -> usize {
+        // SAFETY: the caller's.
+        unsafe { *self.get_unchecked(index) }
+    }
+}
+
+/// So many offsets, so far apart.
+#[derive(Clone, Copy)]
+pub struct Steps(pub usize, pub usize);
+
+impl Offsets for Steps {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    fn largest(self) -> usize {
+        self.0.saturating_sub(1) * self.1
+    }
+
+    #[inline(always)]
+    unsafe fn at(self, index: usize) -> usize {
+        index * self.1
+    }
 }
 
 /// The matrix whose element `(i, k)` is `values[rows[i] + columns[k]]`.
 #[derive(Clone, Copy)]
-pub struct Gathered<'a> {
+pub struct Gathered<'a, O> {
     pub values: &'a [f32],
-    pub rows: &'a [usize],
-    pub columns: &'a [usize],
+    pub rows: O,
+    pub columns: O,
 }
 
 /// How a right operand is laid out: panels of a few vectors' width, each stored row by row.
@@ -78,7 +123,7 @@ impl Panels {
 
     /// Lays out a matrix that is stored row by row.
     pub fn pack_rows(&self, rows: &[f32]) -> Vec<f32> {
-        let mut packed = vec![0.0; self.len()];
+        let mut packed = super::unwritten(self.len());
         let (layout, out) = (*self, packed.as_mut_slice());
         with_simd!(|simd, layout: Panels, rows: &'a [f32], out: &'a mut [f32]| -> () {
             for (k, row) in rows.chunks(layout.width).enumerate() {
@@ -101,86 +146,131 @@ pub enum Onto<'a> {
 }
 
 /// `out = onto + left · right` on this thread. `out` is stored row by row.
-pub fn multiply(left: Gathered, layout: Panels, right: &[f32], onto: Onto, out: &mut [f32]) {
-    let last = |offsets: &[usize]| offsets.iter().copied().fold(0, usize::max);
-    assert!(last(left.rows) + last(left.columns) < left.values.len(), "the left operand lies inside its buffer");
-    assert!(left.columns.len() == layout.depth && right.len() >= layout.len(), "the operands' depths agree");
-    assert_eq!(out.len(), left.rows.len() * layout.width, "the result has the operands' shape");
-    with_simd!(|simd,
-                left: Gathered<'a>,
-                layout: Panels,
-                right: &'a [f32],
-                onto: Onto<'a>,
-                out: &'a mut [f32]|
-     -> () {
-        let block = layout.depth.div_ceil(layout.depth.div_ceil(DEPTH_BLOCK));
-        for (index, columns) in left.columns.chunks(block).enumerate() {
-            let onto = if index == 0 { onto } else { Onto::Existing };
-            for first in (0..layout.width).step_by(layout.panel_width) {
-                let (left, right) = (Gathered { columns, ..left }, &right[layout.offset(index * block, first)..]);
-                let place = (first, layout.width);
-                match layout.panel_width.min(layout.padded_width - first) / S::F32_LANES {
-                    1 => panel::<S, 1>(simd, left, right, onto, out, place),
-                    3 if const { panel_vectors::<S>() > 2 } => panel::<S, 3>(simd, left, right, onto, out, place),
-                    4 if const { panel_vectors::<S>() > 2 } => panel::<S, 4>(simd, left, right, onto, out, place),
-                    _ => panel::<S, 2>(simd, left, right, onto, out, place),
-                }
-            }
-        }
+pub fn multiply<O: Offsets>(left: Gathered<O>, layout: Panels, right: &[f32], onto: Onto, out: &mut [f32]) {
+    with_simd!([O: Offsets] [O] |simd, left: Gathered<'a, O>, layout: Panels, right: &'a [f32], onto: Onto<'a>, out: &'a mut [f32]| -> () {
+        multiply_with(simd, left, layout, right, onto, out);
     });
 }
 
-/// All rows against the panel whose first column is `first` of `width`.
+/// The same, for a caller that has many small products and chooses the instruction set once.
 #[inline(always)]
-fn panel<S: Simd, const VECTORS: usize>(
+pub fn multiply_with<S: Simd, O: Offsets>(
     simd: S,
-    left: Gathered,
+    left: Gathered<O>,
+    layout: Panels,
+    right: &[f32],
+    onto: Onto,
+    out: &mut [f32],
+) {
+    assert!(
+        left.rows.largest() + left.columns.largest() < left.values.len(),
+        "the left operand lies inside its buffer"
+    );
+    assert!(left.columns.count() == layout.depth && right.len() >= layout.len(), "the operands' depths agree");
+    assert!(out.len() == left.rows.count() * layout.width && layout.depth > 0, "the result has the operands' shape");
+    let mut start = 0;
+    while start < layout.depth {
+        let terms = start..layout.depth.min(start + DEPTH_BLOCK);
+        let mut first = 0;
+        while first < layout.width {
+            let (right, terms, place) = (&right[layout.offset(start, first)..], terms.clone(), (first, layout.width));
+            match layout.panel_width.min(layout.padded_width - first) / S::F32_LANES {
+                1 => panel::<S, O, 1>(simd, left, terms, right, onto, out, place),
+                3 if const { panel_vectors::<S>() > 2 } => panel::<S, O, 3>(simd, left, terms, right, onto, out, place),
+                4 if const { panel_vectors::<S>() > 2 } => panel::<S, O, 4>(simd, left, terms, right, onto, out, place),
+                _ => panel::<S, O, 2>(simd, left, terms, right, onto, out, place),
+            }
+            first += layout.panel_width;
+        }
+        start = terms.end;
+    }
+}
+
+/// All rows against some `terms` of the panel whose first column is `first` of `width`.
+#[inline(always)]
+fn panel<S: Simd, O: Offsets, const VECTORS: usize>(
+    simd: S,
+    left: Gathered<O>,
+    terms: Range<usize>,
     right: &[f32],
     onto: Onto,
     out: &mut [f32],
     (first, width): (usize, usize),
 ) {
-    let right = &right[..left.columns.len() * VECTORS * S::F32_LANES];
-    for (rows, out) in left.rows.chunks(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * width)) {
-        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; TILE_ROWS];
-        for (columns, right) in left.columns.chunks(RUN).zip(right.chunks(RUN * VECTORS * S::F32_LANES)) {
-            let run = tile::<S, VECTORS>(simd, Gathered { rows, columns, ..left }, right);
-            for (sum, part) in sums.as_flattened_mut().iter_mut().zip(run.as_flattened()) {
-                *sum = simd.add_f32s(*sum, *part);
-            }
+    let (right, rows, lanes) =
+        (&right[..terms.len() * VECTORS * S::F32_LANES], left.rows.count(), VECTORS * S::F32_LANES);
+    let mut bias = [simd.splat_f32s(0.0); VECTORS];
+    if let Onto::Bias(values) = onto {
+        (0..VECTORS).for_each(
+            #[inline(always)]
+            |vector| bias[vector] = load(simd, &values[first + vector * S::F32_LANES..]),
+        );
+    }
+    // Weights come from memory, panel after panel, so the next one is fetched a little with each tile of rows.
+    let (mut ahead, last) = (right.as_ptr_range().end, right.as_ptr_range().end.wrapping_add(right.len()));
+    let lines = (right.len() * TILE_ROWS / 16).next_power_of_two() >> rows.ilog2();
+    for top in (0..rows).step_by(TILE_ROWS) {
+        let mut starts = [left.values.as_ptr(); TILE_ROWS];
+        for (row, start) in starts.iter_mut().enumerate() {
+            // SAFETY: the row is one of the matrix's. A short last tile repeats its last, whose results are dropped.
+            *start = start.wrapping_add(unsafe { left.rows.at((top + row).min(rows - 1)) });
         }
-        for (sums, out) in sums.iter().zip(out.chunks_mut(width)) {
-            for (vector, &sum) in sums.iter().enumerate() {
-                let column = first + vector * S::F32_LANES;
-                let sum = match onto {
-                    Onto::Zero => sum,
-                    Onto::Bias(bias) => simd.add_f32s(sum, load(simd, &bias[column..])),
-                    Onto::Existing => simd.add_f32s(sum, load(simd, &out[column..])),
-                };
-                store::<S>(&mut out[column..], sum);
+        for _ in 0..if ahead < last { lines.min(32) } else { 0 } {
+            prefetch(ahead);
+            ahead = ahead.wrapping_add(16);
+        }
+        let (out, mut start) = (&mut out[top * width + first..], terms.start);
+        while start < terms.end {
+            let run = start..terms.end.min(start + RUN);
+            let sums =
+                tile::<S, O, VECTORS>(simd, starts, left.columns, run.clone(), &right[(start - terms.start) * lanes..]);
+            let adds = start > 0 || matches!(onto, Onto::Existing);
+            if top + TILE_ROWS <= rows && first + lanes <= width {
+                for (row, sums) in sums.into_iter().enumerate() {
+                    for (vector, sum) in sums.into_iter().enumerate() {
+                        let place = out.as_mut_ptr().wrapping_add(row * width + vector * S::F32_LANES);
+                        // SAFETY: the whole tile lies inside `out`, which has `rows` rows of `width`.
+                        unsafe {
+                            write::<S>(place, simd.add_f32s(sum, if adds { read::<S>(place) } else { bias[vector] }))
+                        };
+                    }
+                }
+            } else {
+                // By way of memory, since an index that varies would keep the sums out of registers everywhere.
+                let sums = std::hint::black_box(sums);
+                for (row, sums) in sums.iter().enumerate().take(rows - top) {
+                    let out = &mut out[row * width..][..width - first];
+                    for (vector, &sum) in sums.iter().enumerate() {
+                        let out = &mut out[vector * S::F32_LANES..];
+                        store::<S>(out, simd.add_f32s(sum, if adds { load(simd, out) } else { bias[vector] }));
+                    }
+                }
             }
+            start = run.end;
         }
     }
 }
 
 #[inline(always)]
-fn tile<S: Simd, const VECTORS: usize>(simd: S, left: Gathered, right: &[f32]) -> [[S::f32s; VECTORS]; TILE_ROWS] {
-    let mut starts = [left.values.as_ptr(); TILE_ROWS];
-    for (row, start) in starts.iter_mut().enumerate() {
-        // A short last tile repeats its last row, whose extra results are dropped.
-        *start = start.wrapping_add(left.rows[row.min(left.rows.len() - 1)]);
-    }
-    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; TILE_ROWS];
-    for (&column, factors) in left.columns.iter().zip(right.chunks_exact(VECTORS * S::F32_LANES)) {
-        // SAFETY: the chunk holds `VECTORS` vectors, and any bits are a valid vector.
-        let factors = unsafe { factors.as_ptr().cast::<[S::f32s; VECTORS]>().read_unaligned() };
+fn tile<S: Simd, O: Offsets, const VECTORS: usize>(
+    simd: S,
+    starts: [*const f32; TILE_ROWS],
+    columns: O,
+    terms: Range<usize>,
+    right: &[f32],
+) -> [[S::f32s; VECTORS]; TILE_ROWS] {
+    let (mut sums, mut right) = ([[simd.splat_f32s(0.0); VECTORS]; TILE_ROWS], right.as_ptr());
+    for term in terms {
+        // SAFETY: `panel` took `right` to hold a row of `VECTORS` vectors for each term, and the term is a column.
+        let (factors, column) = unsafe { (right.cast::<[S::f32s; VECTORS]>().read_unaligned(), columns.at(term)) };
         for row in 0..TILE_ROWS {
-            // SAFETY: `multiply` checked that the largest row and column offsets together stay in the buffer.
+            // SAFETY: `multiply_with` checked that the largest row and column offsets together stay in the buffer.
             let value = simd.splat_f32s(unsafe { *starts[row].add(column) });
             for vector in 0..VECTORS {
                 sums[row][vector] = simd.mul_add_e_f32s(value, factors[vector], sums[row][vector]);
             }
         }
+        right = right.wrapping_add(VECTORS * S::F32_LANES);
     }
     sums
 }

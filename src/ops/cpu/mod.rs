@@ -8,16 +8,19 @@ mod direct;
 mod lanes;
 mod matmul;
 pub mod norm;
+mod phases;
 pub mod pool;
-mod transforms;
 pub mod update;
 mod winograd;
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 
-use candle_core::{Result, Storage, Tensor, WithDType};
+use candle_core::{CpuStorage, InplaceOp2, Layout, Result, Storage, Tensor, WithDType};
 use rayon::prelude::*;
+
+use matmul::Onto;
 
 struct Elements<G, T> {
     guard: G,
@@ -61,22 +64,56 @@ pub fn floats(tensor: &Tensor) -> Result<impl Deref<Target = [f32]>> {
 const TASK: usize = 1 << 15;
 
 /// Zeros written on all cores. For a large buffer that is quicker than the allocator's own clearing.
-fn zeros(length: usize) -> Vec<f32> {
+pub fn zeros(length: usize) -> Vec<f32> {
     rayon::iter::repeat_n(0.0, length).with_min_len(8 * TASK).collect()
 }
 
-pub fn copied(values: &[f32]) -> Vec<f32> {
-    values.par_iter().with_min_len(8 * TASK).copied().collect()
+/// A buffer whose every value will be written before it is read. Clearing it would cost as much as many ops do.
+#[expect(clippy::uninit_vec, reason = "the callers write before they read, which tests check by way of the NaNs")]
+pub fn unwritten(length: usize) -> Vec<f32> {
+    if cfg!(debug_assertions) {
+        return vec![f32::NAN; length];
+    }
+    let mut values = Vec::with_capacity(length);
+    // SAFETY: the capacity is there, an `f32` needs no dropping, and no value is read until it has been written.
+    unsafe { values.set_len(length) };
+    values
+}
+
+/// Lends a tensor's values to be changed, beside another's.
+struct Change<F>(RefCell<F>);
+
+impl<F: FnMut(&mut [f32], &[f32]) -> Result<()>> InplaceOp2 for Change<F> {
+    fn name(&self) -> &'static str {
+        "change"
+    }
+
+    fn cpu_fwd(&self, own: &mut CpuStorage, place: &Layout, other: &CpuStorage, other_place: &Layout) -> Result<()> {
+        match (own, place.contiguous_offsets(), other_place.contiguous_offsets()) {
+            (CpuStorage::F32(own), Some((start, end)), Some((other_start, other_end))) => {
+                self.0.borrow_mut()(&mut own[start..end], &other.as_slice()?[other_start..other_end])
+            }
+            _ => candle_core::bail!("a change in place needs contiguous f32 tensors"),
+        }
+    }
+}
+
+/// Changes `tensor` for everyone who holds it. `other` must not share its memory.
+pub fn change(tensor: &Tensor, other: &Tensor, work: impl FnMut(&mut [f32], &[f32]) -> Result<()>) -> Result<()> {
+    tensor.inplace_op2(other, &Change(RefCell::new(work)))
 }
 
 /// Sums what `accumulate` adds for each of `items`, into `length` values.
 ///
 /// Groups of items go to buffers of their own, as many as fit in a few megabytes, and those are added in order.
-fn sum_over(items: usize, length: usize, accumulate: impl Fn(usize, &mut [f32]) + Sync) -> Vec<f32> {
+/// `accumulate` is told whether to add to the buffer or, for a group's first item, to fill it.
+fn sum_over(items: usize, length: usize, accumulate: impl Fn(usize, Onto, &mut [f32]) + Sync) -> Vec<f32> {
     let groups = ((1 << 22) / length).clamp(1, 16).min(items);
     let of_group = |group: usize| {
-        let mut sum = zeros(length);
-        (items * group / groups..items * (group + 1) / groups).for_each(|item| accumulate(item, &mut sum));
+        let (mut sum, first) = (unwritten(length), items * group / groups);
+        for item in first..items * (group + 1) / groups {
+            accumulate(item, if item == first { Onto::Zero } else { Onto::Existing }, &mut sum);
+        }
         sum
     };
     let sums: Vec<Vec<f32>> = (0..groups).into_par_iter().map(of_group).collect();
@@ -94,4 +131,12 @@ fn add_into(total: &mut [f32], part: &[f32]) {
 
 pub fn sum(a: &[f32], b: &[f32]) -> Vec<f32> {
     a.par_iter().zip(b).with_min_len(4 * TASK).map(|(a, b)| a + b).collect()
+}
+
+pub fn both_signs(x: &[f32]) -> Vec<f32> {
+    x.par_iter().with_min_len(4 * TASK).map(|&value| [value, -value]).collect::<Vec<_>>().into_flattened()
+}
+
+pub fn difference(x: &[f32]) -> Vec<f32> {
+    x.as_chunks().0.par_iter().with_min_len(4 * TASK).map(|[first, second]| first - second).collect()
 }

@@ -1,13 +1,18 @@
 //! Per-channel statistics, and the scale, shift and leaky ReLU that follow from them.
 
+use std::marker::PhantomData;
+
+use pulp::Simd;
 use rayon::prelude::*;
 
-use super::{TASK, zeros};
+use super::TASK;
+use super::lanes::{load, store, with_simd};
 use crate::base::vectorized;
 
-/// Values in one pass of an inner loop: whole voxels, and enough of them to fill vectors when channels are few.
+/// Values in one pass of an inner loop: whole voxels and whole vectors.
 fn span(channels: usize) -> usize {
-    channels * (256 / channels).max(1).next_power_of_two()
+    let whole_vectors = channels * (16 >> channels.trailing_zeros().min(4));
+    whole_vectors * (128 / whole_vectors).max(1)
 }
 
 fn task_length(channels: usize) -> usize {
@@ -111,64 +116,61 @@ impl Gate {
         Self { channels: count, slope, groups, inverse_spread }
     }
 
-    /// Calls `row` for each span of `x` and `out`, with its group's number, on all cores.
-    #[inline(always)]
-    fn each_row(&self, x: &[f32], out: &mut [f32], row: impl Fn(usize, &[f32], &mut [f32]) + Sync) {
-        let (length, task, span) = (x.len() / self.groups.len(), task_length(self.channels), span(self.channels));
-        for (group, (x, out)) in x.chunks(length).zip(out.chunks_mut(length)).enumerate() {
-            x.par_chunks(task).zip(out.par_chunks_mut(task)).for_each(|(x, out)| {
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for (x, out) in x.chunks(span).zip(out.chunks_mut(span)) {
-                            row(group, x, out);
+    /// Makes `out` from `x` and `other`, a vector at a time on all cores. Without `x`, that is what `out` holds.
+    fn map<F: Formula>(&self, x: Option<&[f32]>, other: &[f32], out: &mut [f32], corrections: &[[Vec<f32>; 2]]) {
+        let (length, task, slope) = (out.len() / self.groups.len(), task_length(self.channels), self.slope);
+        out.par_chunks_mut(length).zip(&self.groups).enumerate().for_each(|(group, (out, coefficients))| {
+            let [offset, tilt] = corrections.get(group).map_or([&coefficients.mean; 2], <[_; 2]>::each_ref).map(Vec::as_slice);
+            out.par_chunks_mut(task).enumerate().for_each(|(index, out)| {
+                let place = group * length + index * task..group * length + index * task + out.len();
+                let (x, other, formula) = (x.map(|x| &x[place.clone()]), other.get(place).unwrap_or_default(), PhantomData);
+                with_simd!([F: Formula] [F]
+                |simd, x: Option<&'a [f32]>, other: &'a [f32], out: &'a mut [f32], coefficients: &'a Coefficients, offset: &'a [f32], tilt: &'a [f32], slope: f32, formula: PhantomData<F>| -> () {
+                    let (span, _) = (coefficients.mean.len(), formula);
+                    for row in (0..out.len()).step_by(span) {
+                        for at in (0..span.min(out.len() - row)).step_by(S::F32_LANES) {
+                            let value = load(simd, &x.unwrap_or(out)[row + at..]);
+                            let (centred, z, scale) = coefficients.applied(simd, at, value);
+                            let passed = gated(simd, z, if F::PASSES_GRADIENT { load(simd, &other[row + at..]) } else { z }, slope);
+                            let correction = simd.mul_add_e_f32s(centred, load(simd, &tilt[at..]), load(simd, &offset[at..]));
+                            store::<S>(&mut out[row + at..], F::result(simd, passed, scale, correction));
                         }
-                    },
-                );
+                    }
+                });
             });
-        }
+        });
     }
 
-    pub fn forward(&self, x: &[f32]) -> Vec<f32> {
-        let (mut y, slope) = (zeros(x.len()), self.slope);
-        self.each_row(
-            x,
-            &mut y,
-            #[inline(always)]
-            |group, x, y| {
-                let ([mean, scale, bias], y) = (self.groups[group].first(x.len()), &mut y[..x.len()]);
-                for i in 0..x.len() {
-                    let z = (x[i] - mean[i]) * scale[i] + bias[i];
-                    y[i] = z * if z > 0.0 { 1.0 } else { slope };
-                }
-            },
-        );
-        y
+    pub fn forward(&self, x: Option<&[f32]>, out: &mut [f32]) {
+        self.map::<Forward>(x, &[], out, &[]);
     }
 
     /// `gradient` is for this gate's output.
     pub fn gradient_sums(&self, x: &[f32], gradient: &[f32]) -> GradientSums {
-        let (length, task, span) = (x.len() / self.groups.len(), task_length(self.channels), span(self.channels));
-        let (mut plain, mut by_centred, slope) = (Vec::new(), Vec::new(), self.slope);
+        let (length, task, slope) = (x.len() / self.groups.len(), task_length(self.channels), self.slope);
+        let (mut plain, mut by_centred) = (Vec::new(), Vec::new());
         for (coefficients, (x, gradient)) in self.groups.iter().zip(x.chunks(length).zip(gradient.chunks(length))) {
             let of_block = |(x, gradient): (&[f32], &[f32])| {
-                let (mut plain, mut by_centred) = (vec![0.0; span], vec![0.0; span]);
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for (x, gradient) in x.chunks(span).zip(gradient.chunks(span)) {
-                            let ([mean, scale, bias], gradient) = (coefficients.first(x.len()), &gradient[..x.len()]);
-                            let (plain, by_centred) = (&mut plain[..x.len()], &mut by_centred[..x.len()]);
-                            for i in 0..x.len() {
-                                let centred = x[i] - mean[i];
-                                let passed = gradient[i] * if centred * scale[i] + bias[i] > 0.0 { 1.0 } else { slope };
-                                plain[i] += passed;
-                                by_centred[i] += passed * centred;
-                            }
+                let sums = with_simd!(|simd,
+                                       x: &'a [f32],
+                                       gradient: &'a [f32],
+                                       coefficients: &'a Coefficients,
+                                       slope: f32|
+                 -> [Vec<f32>; 2] {
+                    let span = coefficients.mean.len();
+                    let (mut plain, mut by_centred) = (vec![0.0; span], vec![0.0; span]);
+                    for (x, gradient) in x.chunks(span).zip(gradient.chunks(span)) {
+                        for at in (0..x.len()).step_by(S::F32_LANES) {
+                            let (centred, z, _) = coefficients.applied(simd, at, load(simd, &x[at..]));
+                            let passed = gated(simd, z, load(simd, &gradient[at..]), slope);
+                            let (plain, by_centred) = (&mut plain[at..], &mut by_centred[at..]);
+                            store::<S>(plain, simd.add_f32s(passed, load(simd, plain)));
+                            store::<S>(by_centred, simd.mul_add_e_f32s(passed, centred, load(simd, by_centred)));
                         }
-                    },
-                );
-                [plain, by_centred].map(|sums| per_channel(&sums, self.channels).collect::<Vec<_>>())
+                    }
+                    [plain, by_centred]
+                });
+                sums.map(|sums| per_channel(&sums, self.channels).collect::<Vec<_>>())
             };
             let blocks: Vec<_> = x.par_chunks(task).zip(gradient.par_chunks(task)).map(of_block).collect();
             for (kind, totals) in [&mut plain, &mut by_centred].into_iter().enumerate() {
@@ -182,39 +184,75 @@ impl Gate {
         }
     }
 
-    /// Turns the output's gradient into the input's. `sums` are given where the statistics came from `x` itself.
-    pub fn backward(&self, x: &[f32], gradient: &mut [f32], sums: Option<&GradientSums>) {
-        let (channels, slope) = (self.channels, self.slope);
-        let count = (x.len() / self.groups.len() / channels) as f32;
-        let of_group = |group: usize| -> (Vec<f32>, Vec<f32>) {
+    /// The input's gradient. `sums` are given where the statistics came from `x` itself. Without `gradient`, it
+    /// is only the part that comes through those statistics.
+    pub fn backward(&self, x: Option<&[f32]>, gradient: Option<&[f32]>, sums: Option<&GradientSums>, out: &mut [f32]) {
+        let (channels, count) = (self.channels, (out.len() / self.groups.len() / self.channels) as f32);
+        let of_group = |group: usize| -> [Vec<f32>; 2] {
             let means = |sums: &GradientSums, at: usize| {
                 (sums.plain[at] / count, sums.by_standard[at] * self.inverse_spread[at] / count)
             };
-            (0..span(channels))
-                .map(|i| sums.map_or((0.0, 0.0), |sums| means(sums, group * channels + i % channels)))
-                .unzip()
+            let each = (0..span(channels))
+                .map(|i| sums.map_or((0.0, 0.0), |sums| means(sums, group * channels + i % channels)));
+            each.unzip::<_, _, Vec<_>, Vec<_>>().into()
         };
         let corrections: Vec<_> = (0..self.groups.len()).map(of_group).collect();
-        self.each_row(
-            x,
-            gradient,
-            #[inline(always)]
-            |group, x, gradient| {
-                let ([mean, scale, bias], gradient) = (self.groups[group].first(x.len()), &mut gradient[..x.len()]);
-                let (offset, tilt) = (&corrections[group].0[..x.len()], &corrections[group].1[..x.len()]);
-                for i in 0..x.len() {
-                    let centred = x[i] - mean[i];
-                    let passed = gradient[i] * if centred * scale[i] + bias[i] > 0.0 { 1.0 } else { slope };
-                    gradient[i] = scale[i] * (passed - offset[i] - centred * tilt[i]);
-                }
-            },
-        );
+        match gradient {
+            Some(gradient) => self.map::<Backward>(x, gradient, out, &corrections),
+            None => self.map::<ThroughStatistics>(x, &[], out, &corrections),
+        }
     }
 }
 
-impl Coefficients {
+/// What [`Gate::map`] makes of a value. Whatever a formula does not use is never computed.
+trait Formula {
+    /// Whether the ReLU lets the gradient through, or the value itself.
+    const PASSES_GRADIENT: bool = false;
+    fn result<S: Simd>(simd: S, passed: S::f32s, scale: S::f32s, correction: S::f32s) -> S::f32s;
+}
+
+struct Forward;
+struct Backward;
+struct ThroughStatistics;
+
+impl Formula for Forward {
     #[inline(always)]
-    fn first(&self, count: usize) -> [&[f32]; 3] {
-        [&self.mean[..count], &self.scale[..count], &self.bias[..count]]
+    fn result<S: Simd>(_: S, passed: S::f32s, _: S::f32s, _: S::f32s) -> S::f32s {
+        passed
+    }
+}
+
+impl Formula for Backward {
+    const PASSES_GRADIENT: bool = true;
+
+    #[inline(always)]
+    fn result<S: Simd>(simd: S, passed: S::f32s, scale: S::f32s, correction: S::f32s) -> S::f32s {
+        simd.mul_f32s(scale, simd.sub_f32s(passed, correction))
+    }
+}
+
+impl Formula for ThroughStatistics {
+    #[inline(always)]
+    fn result<S: Simd>(simd: S, _: S::f32s, scale: S::f32s, correction: S::f32s) -> S::f32s {
+        simd.mul_f32s(scale, simd.neg_f32s(correction))
+    }
+}
+
+/// `value` where `z` is above zero, and elsewhere that times `slope`.
+#[inline(always)]
+pub fn gated<S: Simd>(simd: S, z: S::f32s, value: S::f32s, slope: f32) -> S::f32s {
+    simd.select_f32s(
+        simd.greater_than_f32s(z, simd.splat_f32s(0.0)),
+        value,
+        simd.mul_f32s(value, simd.splat_f32s(slope)),
+    )
+}
+
+impl Coefficients {
+    /// For the vector at `at` in a span: less its mean, through the norm, and the norm's scale.
+    #[inline(always)]
+    pub fn applied<S: Simd>(&self, simd: S, at: usize, x: S::f32s) -> (S::f32s, S::f32s, S::f32s) {
+        let (centred, scale) = (simd.sub_f32s(x, load(simd, &self.mean[at..])), load(simd, &self.scale[at..]));
+        (centred, simd.add_f32s(simd.mul_f32s(centred, scale), load(simd, &self.bias[at..])), scale)
     }
 }

@@ -4,11 +4,20 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::lanes::{load, store, with_simd};
-use super::norm::{Coefficients, Gate};
-use super::zeros;
+use super::norm::{Coefficients, Gate, gated};
+use super::unwritten;
 use crate::ops::Window;
 
-/// The pooled values and, if `traced`, the voxel of its sample that each came from.
+/// What a backward pass needs of a pool. Each has a value for each pooled one.
+#[derive(Default)]
+pub struct Winners {
+    /// The voxel of its sample that it came from.
+    pub voxels: Vec<u32>,
+    /// The input there.
+    pub inputs: Vec<f32>,
+}
+
+/// The pooled values and, if `traced`, where they came from.
 pub fn forward(
     x: &[f32],
     input: [usize; 3],
@@ -16,32 +25,35 @@ pub fn forward(
     window: Window,
     gate: &Gate,
     traced: bool,
-) -> (Vec<f32>, Vec<u32>) {
+) -> (Vec<f32>, Winners) {
     let (channels, slope) = (gate.channels, gate.slope);
     let (sample_length, line_length) = (input.iter().product::<usize>() * channels, output[2] * channels);
-    let lines = x.len() / sample_length * output[0] * output[1];
-    let (mut y, mut winners) = (zeros(lines * line_length), zeros(if traced { lines * line_length } else { lines }));
-    let winner_lines = winners.par_chunks_mut(if traced { line_length } else { 1 });
-    y.par_chunks_mut(line_length).zip(winner_lines).enumerate().for_each(|(line, (y, winners))| {
+    let (lines, trace_length) = (x.len() / sample_length * output[0] * output[1], if traced { line_length } else { 1 });
+    let [mut y, mut voxels, mut inputs] =
+        [line_length, trace_length, trace_length].map(|length| unwritten(lines * length));
+    let traces = voxels.par_chunks_mut(trace_length).zip(inputs.par_chunks_mut(trace_length));
+    // With room for whole vectors to be read and written at the last voxel.
+    let buffers = || ([0, 1].map(|_| vec![0.0; input[2] * channels + 16]), Vec::new());
+    let tasks = y.par_chunks_mut(line_length).zip(traces).enumerate().with_min_len(output[1].div_ceil(2));
+    tasks.for_each_init(buffers, |(columns, starts), (line, (y, (voxels, inputs)))| {
         let (sample, a, b) = (line / output[1] / output[0], line / output[1] % output[0], line % output[1]);
         let under = |at, side| (0..window.size).filter_map(move |tap| window.source(at, tap, side));
-        let starts: Vec<usize> =
-            under(a, input[0]).flat_map(|a| under(b, input[1]).map(move |b| (a * input[1] + b) * input[2])).collect();
+        starts.clear();
+        starts.extend(under(a, input[0]).flat_map(|a| under(b, input[1]).map(move |b| (a * input[1] + b) * input[2])));
         let coefficients = &gate.groups[sample % gate.groups.len()];
-        let line = Line {
-            x: &x[sample * sample_length..],
-            starts: &starts,
-            side: input[2],
-            window,
-            channels,
-            coefficients,
-            slope,
-        };
-        with_simd!(|simd, line: Line<'a>, y: &'a mut [f32], winners: &'a mut [f32], traced: bool| -> () {
-            if traced { line.pool::<S, true>(simd, y, winners) } else { line.pool::<S, false>(simd, y, winners) }
+        let line =
+            Line { x: &x[sample * sample_length..], starts, side: input[2], window, channels, coefficients, slope };
+        let out = [y, voxels, inputs];
+        with_simd!(|simd,
+                    line: Line<'a>,
+                    columns: &'a mut [Vec<f32>; 2],
+                    out: [&'a mut [f32]; 3],
+                    traced: bool|
+         -> () {
+            if traced { line.pool::<S, true>(simd, columns, out) } else { line.pool::<S, false>(simd, columns, out) }
         });
     });
-    (y, if traced { bytemuck::cast_vec(winners) } else { Vec::new() })
+    (y, if traced { Winners { voxels: bytemuck::cast_vec(voxels), inputs } } else { Winners::default() })
 }
 
 /// The input lines under one line of outputs.
@@ -56,77 +68,76 @@ struct Line<'a> {
     slope: f32,
 }
 
-impl Line<'_> {
-    #[inline(always)]
-    fn pool<S: Simd, const TRACED: bool>(&self, simd: S, y: &mut [f32], winners: &mut [f32]) {
-        for (at, y) in y.chunks_mut(self.channels).enumerate() {
-            let first = at * self.window.stride;
-            let along = first.saturating_sub(self.window.padding)
-                ..self.side.min(first + self.window.size - self.window.padding);
-            let winners = if TRACED { &mut winners[at * self.channels..][..self.channels] } else { &mut [] };
-            let mut channel = 0;
-            // Several vectors at once hide the latency of each one's running maximum.
-            while channel < self.channels {
-                channel += match (self.channels - channel).div_ceil(S::F32_LANES) {
-                    1 => self.window::<S, 1, TRACED>(simd, along.clone(), channel, y, winners),
-                    3 => self.window::<S, 3, TRACED>(simd, along.clone(), channel, y, winners),
-                    _ => self.window::<S, 2, TRACED>(simd, along.clone(), channel, y, winners),
-                };
-            }
-        }
-    }
+/// Only the sign of a norm's scale decides the order. Rounding could merge two values, so the rest is applied later.
+#[inline(always)]
+fn sign<S: Simd>(simd: S, scale: &[f32]) -> S::f32s {
+    simd.and_f32s(load(simd, scale), simd.splat_f32s(-0.0))
+}
 
-    /// Pools `VECTORS` vectors of channels, and returns how many channels that is.
+impl Line<'_> {
+    /// Across the lines first, which fills vectors however few the channels are. Gives the greatest value at each
+    /// place along them, and the first voxel of the first line that has it.
     #[inline(always)]
-    fn window<S: Simd, const VECTORS: usize, const TRACED: bool>(
-        &self,
-        simd: S,
-        along: std::ops::Range<usize>,
-        channel: usize,
-        y: &mut [f32],
-        winners: &mut [f32],
-    ) -> usize {
-        let Coefficients { mean, scale, bias } = self.coefficients;
-        let voxel_bits = |voxel: usize| f32::from_bits(voxel as u32);
-        let mut best = [simd.splat_f32s(f32::NEG_INFINITY); VECTORS];
-        let mut winner = [simd.splat_f32s(voxel_bits(self.starts[0] + along.start)); VECTORS];
-        let mut factor = best;
-        for vector in 0..VECTORS {
-            factor[vector] = load(simd, &scale[channel + vector * S::F32_LANES..]);
-        }
-        // Only the sign of the scale decides the order. Rounding could merge two values, so it is applied later.
-        let mut flip = factor;
-        for flip in &mut flip {
-            *flip = simd.and_f32s(*flip, simd.splat_f32s(-0.0));
-        }
-        for start in self.starts {
-            for voxel in start + along.start..start + along.end {
-                let values = &self.x[voxel * self.channels + channel..];
-                for vector in 0..VECTORS {
-                    let value = simd.xor_f32s(load(simd, &values[vector * S::F32_LANES..]), flip[vector]);
+    fn across<S: Simd, const TRACED: bool>(&self, simd: S, [greatest, lines]: &mut [Vec<f32>; 2]) {
+        let (length, scale) = (self.side * self.channels, &self.coefficients.scale);
+        for row in (0..length).step_by(scale.len()) {
+            for at in (0..scale.len().min(length - row)).step_by(S::F32_LANES) {
+                let (flip, x) = (sign(simd, &scale[at..]), &self.x[row + at..]);
+                let (mut best, mut line) = (simd.splat_f32s(f32::NEG_INFINITY), simd.splat_u32s(self.starts[0] as u32));
+                for &start in self.starts {
+                    let value = simd.xor_f32s(load(simd, &x[start * self.channels..]), flip);
                     if TRACED {
-                        let better = simd.greater_than_f32s(value, best[vector]);
-                        winner[vector] = simd.select_f32s(better, simd.splat_f32s(voxel_bits(voxel)), winner[vector]);
+                        line =
+                            simd.select_u32s(simd.greater_than_f32s(value, best), simd.splat_u32s(start as u32), line);
                     }
-                    best[vector] = simd.max_f32s(best[vector], value);
+                    best = simd.max_f32s(best, value);
+                }
+                store::<S>(&mut greatest[row + at..], best);
+                if TRACED {
+                    store::<S>(&mut lines[row + at..], simd.transmute_f32s_u32s(line));
                 }
             }
         }
-        for vector in 0..VECTORS {
-            let at = channel + vector * S::F32_LANES;
-            let centred = simd.sub_f32s(simd.xor_f32s(best[vector], flip[vector]), load(simd, &mean[at..]));
-            let z = simd.add_f32s(simd.mul_f32s(centred, factor[vector]), load(simd, &bias[at..]));
-            let above = simd.greater_than_f32s(z, simd.splat_f32s(0.0));
-            store::<S>(&mut y[at..], simd.select_f32s(above, z, simd.mul_f32s(z, simd.splat_f32s(self.slope))));
-            if TRACED {
-                store::<S>(&mut winners[at..], winner[vector]);
+    }
+
+    /// A vector that reaches past a voxel's channels is stored whole, and the next voxel then writes over the rest.
+    #[inline(always)]
+    fn pool<S: Simd, const TRACED: bool>(
+        &self,
+        simd: S,
+        columns: &mut [Vec<f32>; 2],
+        [y, voxels, inputs]: [&mut [f32]; 3],
+    ) {
+        self.across::<S, TRACED>(simd, columns);
+        let ([greatest, lines], Window { size, stride, padding, .. }) = (&*columns, self.window);
+        for (index, place) in (0..y.len()).step_by(self.channels).enumerate() {
+            let along = (index * stride).saturating_sub(padding)..self.side.min(index * stride + size - padding);
+            for channel in (0..self.channels).step_by(S::F32_LANES) {
+                let (mut best, mut winner) = (simd.splat_f32s(f32::NEG_INFINITY), simd.splat_u32s(u32::MAX));
+                for column in along.clone() {
+                    let value = load(simd, &greatest[column * self.channels + channel..]);
+                    if TRACED {
+                        let line = simd.transmute_u32s_f32s(load(simd, &lines[column * self.channels + channel..]));
+                        let voxel = simd.add_u32s(line, simd.splat_u32s(column as u32));
+                        // Of equal values, the first in scan order.
+                        let kept = simd.select_u32s(simd.equal_f32s(value, best), simd.min_u32s(winner, voxel), winner);
+                        winner = simd.select_u32s(simd.greater_than_f32s(value, best), voxel, kept);
+                    }
+                    best = simd.max_f32s(best, value);
+                }
+                let input = simd.xor_f32s(best, sign(simd, &self.coefficients.scale[channel..]));
+                let (_, z, _) = self.coefficients.applied(simd, channel, input);
+                store::<S>(&mut y[place + channel..], gated(simd, z, z, self.slope));
+                if TRACED {
+                    store::<S>(&mut voxels[place + channel..], simd.transmute_f32s_u32s(winner));
+                    store::<S>(&mut inputs[place + channel..], input);
+                }
             }
         }
-        VECTORS * S::F32_LANES
     }
 }
 
-/// Gives each pooled value's gradient to the voxel that won.
+/// Adds each pooled value's gradient to `dx`, at the voxel that won.
 pub fn backward(
     gradient: &[f32],
     winners: &[u32],
@@ -134,11 +145,11 @@ pub fn backward(
     output: [usize; 3],
     channels: usize,
     window: Window,
-) -> Vec<f32> {
+    dx: &mut [f32],
+) {
     let (plane_voxels, pooled_plane) = (input[1] * input[2], output[1] * output[2] * channels);
-    let mut dx = zeros(gradient.len() / pooled_plane / output[0] * input[0] * plane_voxels * channels);
     // Windows overlap, so a task owns some input planes and looks through every output plane that reaches them.
-    let planes = input[0].div_ceil(8);
+    let planes = input[0].div_ceil(2 * rayon::current_num_threads());
     dx.par_chunks_mut(input[0] * plane_voxels * channels).enumerate().for_each(|(sample, dx)| {
         dx.par_chunks_mut(planes * plane_voxels * channels).enumerate().for_each(|(slab, dx)| {
             let owned = slab * planes..(slab + 1) * planes;
@@ -161,5 +172,4 @@ pub fn backward(
             }
         });
     });
-    dx
 }
