@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from .program import HEADS, PROJECT, Array, load, save
 
-GRIDS = {
+GRIDS: dict[str, tuple[tuple[int, ...], list[float], list[float]]] = {
     "liu": ((121, 145, 121), [-1.5, 1.5, 1.5], [90, -126, -72]),
     "zhang": ((181, 217, 181), [1, 1, 1], [-90, -125, -71]),
 }

@@ -95,7 +95,10 @@ def alexnet(w: Weights, x: Tensor, taps: Taps, training: bool = False) -> Tensor
 
 
 def attention(w: Weights, name: str, x: Tensor) -> Tensor:
-    q, k, v = (conv(w, f"{name}.{part}", x).flatten(2).transpose(1, 2)[:, None].contiguous() for part in ("query", "key", "value"))
+    q, k, v = (
+        conv(w, f"{name}.{part}", x).flatten(2).transpose(1, 2)[:, None].contiguous()
+        for part in ("query", "key", "value")
+    )
     mixed = functional.scaled_dot_product_attention(q, k, v, scale=1.0)[:, 0].transpose(1, 2)
     return w[f"{name}.gamma"] * conv(w, f"{name}.out", mixed.reshape(len(x), -1, *x.shape[2:]))
 

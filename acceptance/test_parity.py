@@ -99,3 +99,30 @@ def test_resattnet_with_attention_on(scratch, depth, width):
 def test_qiu(scratch):
     folds = [functools.partial(networks.qiu, weights) for weights in networks.read_qiu(QIU)]
     compare(scratch, QIU, folds, ["block1", "block2", "block3", "block4"])
+
+
+VARIATIONS = [
+    "wide-cnn --width 2 --norm batch --first-kernel 7 --added-blocks 1 --age-encoding concatenated",
+    "resnet18 --width 16 --stem k7 --norm instance",
+    "wide-cnn --width 2 --first-kernel 3 --age-encoding sinusoid",
+    "alexnet",
+    "vgg --width 8",
+    "resnet34 --width 8 --stem k1-k3",
+    "resnet18 --width 8 --stem zhang",
+]
+
+
+@pytest.mark.parametrize("variation", VARIATIONS[:2] if SAMPLE else VARIATIONS)
+def test_variations_and_baselines(scratch, variation):
+    run("models", "init", "--arch", *variation.split(), "--out", model := scratch / "model.safetensors")
+    description, weights = networks.read_model(model)
+    # An untrained network's logits are mostly their bias, which would hide any fault.
+    weights |= {name: value * 0 for name, value in weights.items() if name.startswith("head") and "bias" in name}
+    networks.write_model(model, description, weights)
+    recipe, age = description["recipe"], 71.5 if "age" in variation else None
+    values = np.random.default_rng(0).random(recipe["shape"], np.float32)
+    (result,) = run(
+        "classify", save(scratch / "x.nii", values, grid_affine(recipe)), "--prepared", "--model", model, "--age", 71.5
+    )
+    expected = networks.forward(description, weights, networks.network_input(recipe, values), age=age)
+    assert relative(result["logits"], expected.numpy()) < 1e-3

@@ -99,10 +99,8 @@ def compare(folder: Path, name: str, works: list[str]) -> None:
             work, memory = f"step of {batch}", f"; {megabytes} MB against {their_megabytes} MB"
         else:
             ours = one_more_scan(folder, model, work, peers[peer])
-        print(
-            f"{name}, {work}: Sulcus {ours:.3f} s, {peer} {peers[peer]:.3f} s, {peers[peer] / ours:.1f} times as fast{memory}",
-            flush=True,
-        )
+        times = f"Sulcus {ours:.3f} s, {peer} {peers[peer]:.3f} s"
+        print(f"{name}, {work}: {times}, {peers[peer] / ours:.1f} times as fast{memory}", flush=True)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::columns::Labelled;
 use super::finder::Finder;
 use super::values::{natural, plain};
-use super::visit::{SAME_VISIT_DAYS, Visit, read_dates};
+use super::visit::{FILTERED, SAME_VISIT_DAYS, Visit, read_dates};
 use super::{Layout, Omission, Options, Role, folders};
 use crate::base::{Result, folder_of};
 
@@ -20,7 +20,11 @@ pub fn download_lists(table: &Labelled, options: &Options) -> Result<Vec<Arc<Lab
     let beside =
         std::iter::once(folder_of(&table.table.path)).chain(options.scans.as_deref()).flat_map(folders::tables_in);
     let others = beside.filter(|path| *path != table.table.path);
-    Ok(others.filter_map(|path| read(&path).ok()).filter(|list| list.layout == Layout::AdniList).collect())
+    let is_other = |table: &Result<Arc<Labelled>>| table.as_ref().is_ok_and(|table| table.layout != Layout::AdniList);
+    let (lists, damaged): (Vec<_>, Vec<_>) =
+        others.map(|path| read(&path)).filter(|table| !is_other(table)).partition(Result::is_ok);
+    // With no list, one of the tables that cannot be read is likely to be it.
+    if lists.is_empty() { damaged } else { lists }.into_iter().collect()
 }
 
 /// Each image goes to its subject's nearest visit within 90 days, and each visit keeps its nearest image.
@@ -42,7 +46,17 @@ pub fn join(
         for image in images.into_iter().filter(|image| seen.insert(image.get(Role::Image).map(plain))) {
             let gap = |&(at, day): &(usize, i32)| Some(((day - image.day?).abs(), at));
             let nearest = dated.get(&image.person).into_iter().flatten().filter_map(gap).min();
-            match (finder.find(&image, false), nearest.filter(|&(gap, _)| gap <= SAME_VISIT_DAYS)) {
+            // A filter on one of the list's own columns chooses among a visit's images.
+            let own = |column: &String| {
+                image
+                    .named(&plain(column))
+                    .filter(|_| visits.first().is_none_or(|visit| visit.named(&plain(column)).is_none()))
+            };
+            let refused =
+                options.filter.iter().find(|(column, wanted)| own(column).is_some_and(|cell| !wanted.admits(cell)));
+            let found =
+                refused.map_or_else(|| finder.find(&image, false), |(column, _)| Err((FILTERED, column.clone())));
+            match (found, nearest.filter(|&(gap, _)| gap <= SAME_VISIT_DAYS)) {
                 (Err(lack), _) => omissions.push(image.omitted(lack)),
                 (_, None) => omissions.push(image.omitted(("the image is within 90 days of no visit", String::new()))),
                 (Ok(path), Some((gap, at))) => {

@@ -48,7 +48,18 @@ impl Role {
     /// The names of the columns that have this role, the likeliest first.
     fn names(self) -> &'static [&'static str] {
         match self {
-            Self::Subject => &["participantid", "ptid", "subjectid", "subject", "participant", "patientid", "id"],
+            Self::Subject => &[
+                "participantid",
+                "ptid",
+                "subjectid",
+                "subject",
+                "participant",
+                "patientid",
+                "subjid",
+                "rid",
+                "patient",
+                "id",
+            ],
             Self::Label => &[
                 "diagnosis",
                 "dx",
@@ -66,7 +77,9 @@ impl Role {
             }
             Self::Session => &["sessionid", "session", "viscode2", "viscode", "visit"],
             Self::Image => &["imagedataid", "imageid", "mriid"],
-            Self::Date => &["examdate", "acqdate", "studydate", "scandate", "visitdate", "examinationdate", "date"],
+            Self::Date => {
+                &["examdate", "acqdate", "studydate", "scandate", "visitdate", "examinationdate", "acqtime", "date"]
+            }
             Self::Age => &["age", "ageyears", "ageatscan", "agebl"],
             Self::Sex => &["sex", "gender", "ptgender", "mf"],
             Self::Split => &["split"],

@@ -7,11 +7,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::identity::{self, pattern};
-use super::values::{natural, plain};
+use super::values::{months, natural, plain};
 use super::visit::{Lack, Visit};
 use super::{Role, folders};
 use crate::base::{Progress, Result};
 use crate::formats::stem;
+
+pub const NOT_T1: &str = "the image is not a T1 MRI";
 
 static BIDS_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(sub-[a-z0-9]+)(?:_(ses-[a-z0-9]+))?(_.*)?_T1w$"));
 static IMAGE_ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|_)(i[0-9]+)$"));
@@ -105,7 +107,12 @@ impl Finder {
         if let Some(modality) =
             visit.named("modality").filter(|text| ["pet", "dti", "fmri"].contains(&plain(text).as_str()))
         {
-            return Err(("the image is not a structural MRI", modality.into()));
+            return Err((NOT_T1, modality.into()));
+        }
+        if let Some(description) =
+            visit.named("description").filter(|text| visit.get(Role::Image).is_some() && identity::is_other_image(text))
+        {
+            return Err((NOT_T1, description.into()));
         }
         let image = visit.get(Role::Image).filter(|image| !image.is_empty());
         // OASIS names a scan by its subject and `_MR2`, which Clinica makes a session.
@@ -119,7 +126,10 @@ impl Finder {
             let only = sessions.values().next().filter(|scan| {
                 sessions.len() == 1 && visit.is_baseline && (scan.session.is_empty() || visit.session.is_empty())
             });
-            if let Some(scan) = sessions.get(&identity::visit(&visit.session)).filter(|_| !is_numbered).or(only) {
+            let baseline = || sessions.get(&identity::visit("bl")).filter(|_| months(&visit.session) == Some(0.0));
+            if let Some(scan) =
+                sessions.get(&identity::visit(&visit.session)).or_else(baseline).filter(|_| !is_numbered).or(only)
+            {
                 return Ok(scan.path.clone());
             }
         }
@@ -129,6 +139,16 @@ impl Finder {
         if !is_numbered && !visit.session.is_empty() && (!only_visit || paths.len() > 1) {
             paths.retain(|path| has(path, &key(&visit.session)));
         }
+        let names_another_visit = |name: String| {
+            let subject = key(&visit.subject);
+            name.trim_start_matches(&subject)
+                .split('_')
+                .filter_map(months)
+                .any(|named| months(&visit.session).is_some_and(|own| own != named))
+        };
+        paths.retain(|path| {
+            image.is_some() || !(identity::is_other_image(&stem(path)) || names_another_visit(key(&stem(path))))
+        });
         // The file that is named exactly, then OASIS's first acquisition, then one that says it is a T1.
         let exact = |path: &Path| key(&stem(path)) == key(image.unwrap_or(&visit.subject));
         let says =

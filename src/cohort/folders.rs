@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::columns::Labelled;
+use super::finder::NOT_T1;
 use super::visit::Visit;
 use super::{Layout, Options, Role, Table, identity};
 use crate::base::{Progress, Result};
@@ -87,8 +88,13 @@ pub fn table_of(folder: &Path, options: &Options) -> Result<Option<Labelled>> {
         return Labelled::read(&path, options).map(Some);
     }
     let has_labels = |table: &Labelled| [Role::Subject, Role::Label].iter().all(|role| table.roles.contains_key(role));
-    let mut tables: Vec<Labelled> =
-        tables_in(folder).iter().filter_map(|path| Labelled::read(path, options).ok()).filter(has_labels).collect();
+    let (tables, damaged): (Vec<_>, Vec<_>) =
+        tables_in(folder).iter().map(|path| Labelled::read(path, options)).partition(Result::is_ok);
+    let mut tables: Vec<Labelled> = tables.into_iter().flatten().filter(has_labels).collect();
+    // Otherwise the folders' names would quietly take the place of its labels.
+    if let Some(Err(error)) = damaged.into_iter().next().filter(|_| tables.is_empty()) {
+        return Err(error);
+    }
     if tables.iter().any(|table| table.layout == Layout::Adnimerge) {
         tables.retain(|table| table.layout != Layout::AdniList);
     }
@@ -124,11 +130,18 @@ pub fn by_class(root: &Path, progress: &Progress) -> Result<Vec<Visit>> {
             let (name, outer) = (stem(&path), first.map(|first| stem(Path::new(first))).unwrap_or_default());
             let subject = identity::subject_in(&outer).or(identity::subject_in(&name)).unwrap_or(&outer);
             let written = folder.file_name().unwrap_or_default().to_string_lossy().into();
-            visits.push(Visit { written, scan: Some(Ok(path.clone())), ..Visit::new(subject, "") });
+            let scan = if identity::is_other_image(&name) {
+                Err((NOT_T1, path.display().to_string()))
+            } else {
+                Ok(path.clone())
+            };
+            visits.push(Visit { written, scan: Some(scan), ..Visit::new(subject, "") });
         }
     }
     if visits.is_empty() {
         fail!("it holds no label table, and no folders of scans that are named by their class");
     }
+    let loose = entries(root).into_iter().filter(|path| formats::is_scan_name(path) && path.is_file());
+    visits.extend(loose.map(|path| Visit { scan: Some(Ok(path.clone())), ..Visit::new(&stem(&path), "") }));
     Ok(visits)
 }

@@ -32,9 +32,25 @@ pub fn subject_in(name: &str) -> Option<&str> {
     ID_IN_NAME.find(name).map(|found| found.as_str())
 }
 
+/// The person whose ADNI or OASIS ID is in a file's name. Unlike `sub-01`, that is nobody else's anywhere.
+pub fn study_person_in(name: &str) -> Option<String> {
+    subject_in(name).filter(|subject| STUDY_ID.is_match(plain(subject).trim_start_matches("sub"))).map(person)
+}
+
+/// Whether a file's name or a series' description plainly says that it is no T1 of the head.
+pub fn is_other_image(name: &str) -> bool {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        let kinds = "locali[sz]er|scout|survey|calibration|flair|t2w|pd/?t2|t2[ _]?(star|tse|fse|space)|axial[ _]t2|dwi|dti|bold|fmri|asl";
+        pattern(&format!("(?i)(^|[^a-z0-9])({kinds}|field[ _]?map(ping)?|(brain)?mask|[adf]seg)($|[^a-z])"))
+    });
+    WORD.is_match(name)
+}
+
 /// The same for `ses-M00`, `ses-M000` and `bl`. It sorts in the order of time, where the names tell.
 pub fn visit(session: &str) -> String {
     let name = plain(session);
     let bare = name.strip_prefix("session").or(name.strip_prefix("ses")).unwrap_or(&name);
-    natural(&months(session).map_or_else(|| bare.into(), |months| format!("m{months}")))
+    // A screening has baseline's month, but may have a scan of its own.
+    let screening = if bare.starts_with("sc") { "sc" } else { "" };
+    natural(&months(session).map_or_else(|| bare.into(), |months| format!("m{months}{screening}")))
 }

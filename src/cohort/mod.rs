@@ -73,6 +73,11 @@ pub struct Cohort {
 }
 
 impl Member {
+    /// Whose scan its file's name says that it is, if that is certain.
+    pub fn person_by_file(&self) -> Option<String> {
+        identity::study_person_in(&crate::formats::stem(&self.path))
+    }
+
     pub fn omitted(&self, reason: &'static str, detail: String) -> Omission {
         Omission { place: self.path.display().to_string(), subject: self.subject.clone(), reason, detail }
     }

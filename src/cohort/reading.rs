@@ -28,12 +28,17 @@ fn given_scan(cell: &str, folders: [&Path; 2]) -> Result<PathBuf, Lack> {
 }
 
 /// A row about a person becomes one for each of their sessions, from BIDS's table of them or from their scans.
-fn with_sessions(visit: Visit, root: &Path, finder: &Finder, options: &Options) -> Result<Vec<Visit>> {
+fn with_sessions(visit: Visit, root: &Path, finder: &Finder, options: &Options, is_dated: bool) -> Result<Vec<Visit>> {
     if visit.get(Role::Session).is_some() || visit.get(Role::Image).is_some() {
         return Ok(vec![visit]);
     }
     let mut sessions = match folders::sessions_table(root, &visit.subject) {
-        Some(path) => Visit::all_in(&Arc::new(Labelled::read(&path, options)?), Some(&visit.subject)),
+        Some(path) => {
+            let table = Arc::new(Labelled::read(&path, options)?);
+            let mut sessions = Visit::all_in(&table, Some(&visit.subject));
+            is_dated.then(|| visit::read_dates(&mut sessions, &table, options)).transpose()?;
+            sessions
+        }
         None if visit.rows[0].0.layout == Layout::Oasis1 => Vec::new(),
         None => finder.sessions_of(&visit.person).map(|scan| Visit::new(&visit.subject, &scan.session)).collect(),
     };
@@ -68,6 +73,10 @@ impl Cohort {
                 None => {
                     let limit = "Subjects are taken from file names, so one person under two names cannot be detected.";
                     cohort.notes.push(limit.into());
+                    let unused = folders::tables_in(path).into_iter();
+                    cohort.notes.extend(unused.map(|table| {
+                        format!("{} has no known subject and label columns, and is not used.", table.display())
+                    }));
                     folders::by_class(path, progress)?
                 }
             };
@@ -91,7 +100,8 @@ impl Cohort {
         std::fs::read_dir(root).in_file(root)?;
         // Elsewhere dates decide nothing, so how they are written cannot matter.
         let is_adni = matches!(table.layout, Layout::Adnimerge | Layout::AdniList);
-        if is_adni || options.baseline_only || task.is_some_and(Task::is_progression) {
+        let is_dated = is_adni || options.baseline_only || task.is_some_and(Task::is_progression);
+        if is_dated {
             visit::read_dates(&mut visits, table, options)?;
         }
         if table.roles.contains_key(&Role::Path) {
@@ -102,7 +112,7 @@ impl Cohort {
             return Ok(visits);
         }
         let finder = Finder::new(root, wants_warped, progress)?;
-        let of_row = |visit| with_sessions(visit, root, &finder, options);
+        let of_row = |visit| with_sessions(visit, root, &finder, options, is_dated);
         let mut visits = visits.into_iter().map(of_row).collect::<Result<Vec<_>>>()?.concat();
         visit::mark_baselines(&mut visits);
         if table.layout == Layout::Adnimerge {
@@ -167,7 +177,7 @@ impl Cohort {
                 let cell = visit.named(name).unwrap_or_default();
                 if !wanted.admits(cell) {
                     return Err((
-                        "the filter leaves it out",
+                        visit::FILTERED,
                         format!("{column} is {}", if cell.is_empty() { "empty" } else { cell }),
                     ));
                 }

@@ -47,7 +47,7 @@ fn of_sheet(workbook: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Result<Vec<Line>>
     gathered(std::iter::from_fn(next_line))
 }
 
-/// Of several sheets, the first whose header has the most known names.
+/// Of several sheets, the first whose header has the most known names, and any others with that very header.
 pub fn lines(bytes: &[u8], also_known: &[String]) -> Result<Vec<Line>> {
     let (mut workbook, mut best) = (Xlsx::new(Cursor::new(bytes)).map_err(damaged)?, Vec::new());
     let known = |lines: &[Line]| header(lines, also_known).map(|(_, (known, _))| known);
@@ -55,6 +55,10 @@ pub fn lines(bytes: &[u8], also_known: &[String]) -> Result<Vec<Line>> {
         let lines = of_sheet(&mut workbook, &name)?;
         if known(&lines) > known(&best) {
             best = lines;
+        } else if let (Some((at, _)), Some((own, _))) = (header(&lines, also_known), header(&best, also_known))
+            && lines[at].1 == best[own].1
+        {
+            best = gathered(best.into_iter().chain(lines.into_iter().skip(at + 1)).map(Ok))?;
         }
     }
     // A sheet cannot hold a stray separator, so a note beside the table is no fault.

@@ -60,10 +60,15 @@ fn separated(text: &str, separator: u8) -> impl Iterator<Item = Result<Line>> {
         line += text.as_bytes()[counted..start].iter().filter(|&&byte| byte == b'\n').count() as u64;
         counted = start;
         // A quote after a space is not seen as one. An apostrophe is how a spreadsheet keeps a cell as text.
-        let cells = record.iter().map(str::trim).map(|cell| {
-            let unquoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-            unquoted.or(cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@']))).unwrap_or(cell)
-        });
+        let cells = record
+            .iter()
+            .map(|cell| if cell.contains('\n') { cell.trim_end_matches([' ', '\r', '\n']) } else { cell.trim() })
+            .map(|cell| {
+                let unquoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+                unquoted
+                    .or(cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])))
+                    .unwrap_or(cell)
+            });
         Ok((line, cells.collect()))
     })
 }
@@ -77,11 +82,14 @@ fn text_lines(bytes: &[u8], also_known: &[String]) -> Result<Vec<Line>> {
         let top: Vec<Line> = separated(&text, separator).flatten().filter(is_filled).take(TITLE_ROWS).collect();
         header(&top, also_known).map(|(_, likeness)| likeness)
     };
-    let lines = gathered(separated(&text, b"|;\t,".iter().copied().max_by_key(likeness).unwrap_or(b',')))?;
-    // An unclosed quote takes every later row into its cell.
-    match lines.last().filter(|(_, cells)| cells.iter().next_back().is_some_and(|cell| cell.contains('\n'))) {
-        Some((line, _)) if !text.trim_end().ends_with('"') => fail!("line {line} opens a quote that is never closed"),
-        _ => Ok(lines),
+    let separator = b"|;\t,".iter().copied().max_by_key(likeness).unwrap_or(b',');
+    let lines = gathered(separated(&text, separator))?;
+    // A stray quote takes the rows after it into its cell, up to the next quote or the end.
+    let width = header(&lines, also_known).map_or(0, |(at, _)| lines[at].1.len());
+    let is_a_row = |line: &str| width > 1 && line.split(char::from(separator)).count() == width;
+    match lines.iter().find(|(_, cells)| cells.iter().any(|cell| cell.split(['\n', '\r']).skip(1).any(is_a_row))) {
+        Some((line, _)) => fail!("line {line} opens a quote that takes in the rows after it"),
+        None => Ok(lines),
     }
 }
 

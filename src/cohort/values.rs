@@ -34,11 +34,10 @@ pub fn sex(cell: &str) -> String {
 
 /// The months after baseline that a visit's name gives: `bl`, `sc`, `m06`, `ses-M024`, `y2`, `ADNI1 Month 6`.
 pub fn months(session: &str) -> Option<f64> {
-    let name = plain(session);
+    // ADNI4 puts its number before each code.
+    let name = plain(session.strip_prefix("4_").unwrap_or(session));
     let name = name.strip_prefix("ses").unwrap_or(&name);
-    if ["bl", "sc", "scmri", "4bl", "4sc"].contains(&name)
-        || ["baseline", "screening"].iter().any(|word| name.contains(word))
-    {
+    if ["bl", "sc", "scmri"].contains(&name) || ["baseline", "screening"].iter().any(|word| name.contains(word)) {
         return Some(0.0);
     }
     let after = |word: &str, unit: f64| {

@@ -14,6 +14,8 @@ use crate::base::Result;
 /// Why something is missing: a reason that many rows may share, and this row's detail.
 pub type Lack = (&'static str, String);
 
+pub const FILTERED: &str = "the filter leaves it out";
+
 /// A visit and a scan this many days apart belong together.
 pub const SAME_VISIT_DAYS: Day = 90;
 
@@ -74,7 +76,7 @@ impl Visit {
         let place = match (self.rows.first(), &self.scan) {
             (Some((source, row)), _) => source.table.place(*row),
             (None, Some(Ok(path))) => path.display().to_string(),
-            (None, _) => String::new(),
+            (None, _) => self.subject.clone(),
         };
         Omission { place, subject: self.subject.clone(), reason, detail }
     }
@@ -87,18 +89,16 @@ impl Visit {
             let years = source.named(*row, "yearsbl").and_then(number).or(self.months.map(|months| months / 12.0));
             return Some(age + years.or(self.is_baseline.then_some(0.0))?);
         }
-        Some(age)
+        // A BIDS participant has one age, for however many sessions.
+        let is_persons = source.layout == Layout::Bids && !source.roles.contains_key(&Role::Session);
+        Some(age + self.months.filter(|_| is_persons).unwrap_or(0.0) / 12.0)
     }
 
-    /// ADNI's codes for visits that are no baseline, though they give no month.
+    /// In a download list, a visit whose code gives no month is a baseline only if it is one of ADNI's for that.
     fn is_coded_as_follow_up(&self) -> bool {
-        let is_adni = self.rows.first().is_some_and(|(source, _)| source.layout == Layout::AdniList);
-        let code = plain(&self.session);
-        let numbered = |digits: &str, first: u32| digits.parse::<u32>().is_ok_and(|number| number >= first);
-        is_adni
-            && (code.contains("init")
-                || numbered(&code, 3)
-                || code.strip_prefix('v').is_some_and(|rest| numbered(rest, 4)))
+        let is_listed = self.rows.first().is_some_and(|(source, _)| source.layout == Layout::AdniList);
+        let is_first = ["", "1", "2", "v01", "v02", "v03"].contains(&plain(&self.session).as_str());
+        is_listed && !is_first && months(&self.session).is_none()
     }
 
     /// Fills in [`Self::written`] and [`Self::label`]. `renamed` is the user's own table, in lower case.
@@ -171,7 +171,8 @@ pub fn mark_baselines(visits: &mut [Visit]) {
         // In OASIS-1 the scan's number is part of the subject's ID.
         let order = |visit: &Visit| (identity::visit(&visit.session), values::natural(&visit.subject));
         let first_day = own.iter().filter_map(|&at| visits[at].day).min();
-        let first = own.iter().map(|&at| order(&visits[at])).min();
+        let is_named = own.iter().any(|&at| visits[at].months == Some(0.0));
+        let first = own.iter().map(|&at| order(&visits[at])).min().filter(|_| !is_named);
         for at in own {
             let visit = &mut visits[at];
             let days = visit.day.zip(first_day).map(|(day, first)| day - first);

@@ -32,6 +32,16 @@ pub struct Resumption {
     pub tensors: Weights,
 }
 
+impl Resumption {
+    /// Without reading any tensor.
+    pub fn text_in(path: &Path) -> Result<String> {
+        let text = |metadata: &std::collections::HashMap<_, String>| {
+            Ok(metadata.get(RESUMPTION_KEY).cloned().unwrap_or_default())
+        };
+        tensor_file::read(path, |_| false, text).map(|(text, _)| text).in_file(path)
+    }
+}
+
 /// Safetensors starts with the length of a JSON object, and then that object.
 pub fn recognises(path: &Path) -> bool {
     let mut start = [0; 10];

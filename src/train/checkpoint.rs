@@ -28,14 +28,16 @@ impl Position {
     }
 }
 
-pub fn read(folder: &Path) -> Result<Option<(Learner, Position)>> {
+/// That of a fold's last checkpoint, if it has one.
+pub fn position(folder: &Path) -> Result<Option<Position>> {
     let path = folder.join(LAST);
-    if !path.exists() {
-        return Ok(None);
-    }
-    let (model, Resumption { text, tensors }) = ModelFile::read_resumable(&path)?;
-    let position = serde_json::from_str(&text).map_err(|_| Error::Failed("it holds no place to resume from".into()));
-    Ok(Some((Learner::new(model, tensors)?, position.in_file(&path)?)))
+    let Some(text) = path.exists().then(|| Resumption::text_in(&path)).transpose()? else { return Ok(None) };
+    serde_json::from_str(&text).map_err(|_| Error::Failed("it holds no place to resume from".into())).in_file(&path)
+}
+
+pub fn learner(folder: &Path) -> Result<Learner> {
+    let (model, Resumption { tensors, .. }) = ModelFile::read_resumable(&folder.join(LAST))?;
+    Learner::new(model, tensors)
 }
 
 /// Writes at once, and waits for the disk on a thread of its own while training goes on.

@@ -109,9 +109,19 @@ fn resolve(own: Table) -> Result<Settings> {
         }
         // Without a cohort of its own, it is other rows of the same one.
         let is_own = external.contains_key("cohort");
-        for (key, value) in data.iter().filter(|(key, _)| if is_own { *key == "prepared" } else { *key != "filter" }) {
-            external.entry(key).or_insert_with(|| value.clone());
-        }
+        // Another cohort must still be tested on the same kind of label and visit.
+        let is_shared = |path: &[String]| match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["prepared" | "baseline_only"] | ["columns", "label"] | ["labels", _] => true,
+            ["filter", ..] => false,
+            _ => !is_own,
+        };
+        let mut inherited = Table::new();
+        leaves(&data)
+            .into_iter()
+            .filter(|(path, _)| is_shared(path))
+            .for_each(|(path, value)| merge(&mut inherited, nested(&path, value.clone())));
+        merge(&mut inherited, std::mem::take(external));
+        *external = inherited;
     }
     let mut settings: Settings = table.try_into().map_err(|error: toml::de::Error| {
         Error::Usage(format!("a setting is wrong: {}", error.to_string().trim().replace('\n', " ")))

@@ -98,13 +98,8 @@ impl<'a> Fold<'a> {
         let (schedule, training, digest) =
             (&dataset.plan.settings.training, dataset.examples(fold, Part::Train), dataset.digest(fold));
         monitor.progress.report("Starting", 0.0)?;
-        let (learner, position) = match checkpoint::read(folder)? {
-            Some((_, position)) if position.digest != digest => {
-                let cause =
-                    "its cohort's scans, labels or split have changed since it started, so it cannot be resumed";
-                return Err(Error::File { path: folder.into(), cause: cause.into() });
-            }
-            Some(saved) => saved,
+        let (learner, position) = match checkpoint::position(folder)? {
+            Some(position) => (checkpoint::learner(folder)?, position),
             None => (
                 Learner::new(dataset.first_model(name, &training)?, Default::default())?,
                 Position { digest, ..Position::default() },

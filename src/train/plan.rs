@@ -118,6 +118,7 @@ impl Plan {
         let plan = Self { name, settings, cohort, externals, split, description, estimate };
         plan.check_sets(|_| true)?;
         plan.check_sides("subject", |member| Some(&member.person))?;
+        plan.check_sides("subject, going by the files' names,", Member::person_by_file)?;
         plan.check_sides("scan", |member| Some(&member.path))?;
         Ok(plan)
     }

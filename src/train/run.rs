@@ -9,7 +9,7 @@ use super::fold::Fold;
 use super::loader::Course;
 use super::records::{self, LEFT_OUT, STEPS, StepLog};
 use super::results::Scores;
-use super::{Comparison, Monitor, Plan, Request, Settings, StepRecord, Summary};
+use super::{Comparison, Monitor, Plan, Request, Settings, StepRecord, Summary, checkpoint};
 use crate::base::{Error, InFile, Progress, Result, Staged, write_atomically};
 use crate::cohort::{Cohort, MISSING_FILE, Part};
 use crate::models::run_folder::{CONFIG, FOLD, is_run};
@@ -122,10 +122,9 @@ impl Run {
         let _lock = self.check_folder().and_then(|()| self.lock())?;
         self.check_folder()?;
         Staged::remove_abandoned(&self.folder);
-        write_config(
-            &self.folder,
-            &if self.config.sweeps() { self.config.clone() } else { Config::of(self.settings())? },
-        )?;
+        let config = if self.config.sweeps() { self.config.clone() } else { Config::of(self.settings())? };
+        // A new run can be resumed from now on. An old one keeps its config until the new one is known to fit.
+        (!self.is_resumed).then(|| write_config(&self.folder, &config)).transpose()?;
         let mut summary = Summary::default();
         for (index, plan) in plans.iter().enumerate() {
             let folder = if self.config.sweeps() {
@@ -135,13 +134,16 @@ impl Run {
             };
             let cache = plan.settings.training.cache.clone().unwrap_or(self.folder.join(CACHE));
             let dataset = Dataset::prepare(plan, cache, monitor)?;
+            check_checkpoints(&dataset, &folder)?;
             if let Err(error) = dataset.check(monitor) {
                 // Nothing has been trained, so the mended cohort may start in the same folder.
                 if index == 0 && !self.is_resumed {
                     std::fs::remove_file(self.folder.join(CONFIG)).ok();
+                    records::write_left_out(&dataset, &self.folder)?;
                 }
-                return records::write_left_out(&dataset, &self.folder).and(Err(error));
+                return Err(error);
             }
+            write_config(&self.folder, &config)?;
             if self.config.sweeps() {
                 write_config(&folder, &Config::of(&plan.settings)?)?;
             }
@@ -160,14 +162,50 @@ impl Run {
     }
 }
 
+/// Each fold's folder and last step.
+fn folds_of(dataset: &Dataset, folder: &Path) -> Vec<(PathBuf, usize)> {
+    let count = dataset.plan.split.folds.len();
+    let of_fold = |fold: usize| {
+        let course = Course::new(&dataset.plan.settings.training, dataset.examples(fold, Part::Train).len().max(1));
+        (if count > 1 { folder.join(format!("{FOLD}{}", fold + 1)) } else { folder.to_owned() }, course.last_step)
+    };
+    (0..count).map(of_fold).collect()
+}
+
+/// Fails unless every fold that has been saved can go on with this dataset.
+fn check_checkpoints(dataset: &Dataset, folder: &Path) -> Result<()> {
+    for (fold, (path, last_step)) in folds_of(dataset, folder).into_iter().enumerate() {
+        let cause = match checkpoint::position(&path)? {
+            Some(saved) if saved.digest != dataset.digest(fold) => {
+                let refused = dataset
+                    .refused
+                    .first()
+                    .map(|first| format!(" (one that is left out: {first})"))
+                    .unwrap_or_default();
+                format!(
+                    "its cohort's scans, labels or split have changed since it started{refused}, so it cannot be resumed"
+                )
+            }
+            Some(saved) if saved.step > last_step => {
+                format!("it has made {} steps, so it cannot end at {last_step}", saved.step)
+            }
+            _ => continue,
+        };
+        return Err(Error::File { path, cause });
+    }
+    Ok(())
+}
+
 /// `work_after` is that of the later entries, as so many times this one's.
 fn train_folds(dataset: &Dataset, folder: &Path, work_after: f64, monitor: &Monitor) -> Result<Vec<Scores>> {
-    let (plan, count) = (dataset.plan, dataset.plan.split.folds.len());
-    let place = |fold: usize| if count > 1 { folder.join(format!("{FOLD}{}", fold + 1)) } else { folder.to_owned() };
+    let (plan, folds, count) = (dataset.plan, folds_of(dataset, folder), dataset.plan.split.folds.len());
+    records::write_scans(dataset, folder)?;
+    if count > 1 {
+        records::write_folds(dataset, folder)?;
+    }
     let mut scores = Vec::new();
-    for fold in 0..count {
-        let (place, number) = (place(fold), (count > 1).then(|| format!("fold {}", fold + 1)));
-        let last_step = Course::new(&plan.settings.training, dataset.examples(fold, Part::Train).len()).last_step;
+    for (fold, (place, last_step)) in folds.iter().cloned().enumerate() {
+        let number = (count > 1).then(|| format!("fold {}", fold + 1));
         if let Some(finished) = Scores::read(&place)
             .filter(|done| done.steps >= last_step && done.digest == dataset.digest_with_tests(fold))
         {
@@ -186,20 +224,15 @@ fn train_folds(dataset: &Dataset, folder: &Path, work_after: f64, monitor: &Moni
         (status.name, status.work_after) =
             (joined(plan.name.clone()), (count - 1 - fold) as f64 + work_after * count as f64);
         drop(status);
-        // Opening it finds out whether the cohort has changed, before anything that describes it is rewritten.
-        let opened = Fold::open(dataset, fold, &joined(crate::formats::stem(folder)), &place, monitor)?;
-        records::write_scans(dataset, folder)?;
         records::write_fold_split(dataset, &place, fold)?;
-        if count > 1 {
-            records::write_folds(dataset, folder)?;
-        }
+        let opened = Fold::open(dataset, fold, &joined(crate::formats::stem(folder)), &place, monitor)?;
         scores.push(Scores::of(dataset, fold, &opened.train()?, &place, monitor)?);
     }
     if count > 1 {
         write_atomically(&folder.join(STEPS), |out| {
             writeln!(out, "{},fold", StepRecord::HEADER)?;
-            for fold in 0..count {
-                StepLog::read(&place(fold), usize::MAX)?
+            for (fold, (place, _)) in folds.iter().enumerate() {
+                StepLog::read(place, usize::MAX)?
                     .iter()
                     .try_for_each(|step| writeln!(out, "{},{}", step.line(), fold + 1))?;
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::anatomy::{Recipe, Registration, Scaling, Skull};
 use crate::base::{Error, Result};
-use crate::cohort::{Options, SplitOptions};
+use crate::cohort::{Options, Part, SplitOptions};
 use crate::models::Variation;
 
 pub const RUN_VERSION: u32 = 1;
@@ -108,6 +108,8 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         let Self { training, split, .. } = self;
         let is_rate = |rate: f64| (0.0..=f64::from(f32::MAX)).contains(&rate);
+        let is_taken =
+            |name: &String| name.is_empty() || Part::ALL.iter().any(|part| name.eq_ignore_ascii_case(part.name()));
         let rules = [
             ("training.learning_rate", "above 0", training.learning_rate > 0.0 && is_rate(training.learning_rate)),
             ("training.final_learning_rate", "0 or more", training.final_learning_rate.is_none_or(is_rate)),
@@ -124,6 +126,7 @@ impl Settings {
                 "from 0.5 to 16",
                 self.recipe.voxel_size.is_none_or(|size| (0.5..=16.0).contains(&size)),
             ),
+            ("an external set's name", "other than train, validation or test", !self.external.keys().any(is_taken)),
             ("split.folds", "from 1 to 100", (1..=100).contains(&split.folds)),
             ("split.fraction", "above 0 and at most 1", split.fraction > 0.0 && split.fraction <= 1.0),
             (

@@ -109,6 +109,7 @@ fn a_table_that_cannot_be_trusted_is_refused_by_name() {
             "baseline_only = true",
             "line 3: date is 02/13/2020",
         ),
+        ("id\tpath\tdx\tnote\na\ta.nii\tCN\t\"\nb\tb.nii\tAD\t\"\nc\tc.nii\tAD\t\n", "", "line 2 opens a quote"),
         ("PK\u{3}\u{4}", "", "xlsx"),
         (&many, "", "more than 1000000 rows"),
     ];
@@ -424,4 +425,46 @@ proptest! {
         prop_assert!(Table::read(&path, &[]).is_ok_and(|table| !table.columns.is_empty()) || read(&path, "baseline_only = true").is_err());
         read(&path, "task = 'pmci-smci'").ok();
     }
+}
+
+#[test]
+fn only_the_t1_of_the_right_visit_is_taken() {
+    let list = "Image Data ID,Subject,Group,Visit,Description,Acq Date\nI1,002_S_0001,CN,4_sc,3 Plane Localizer,1/20/2024
+I2,002_S_0001,CN,4_sc,Axial T2-FLAIR,1/20/2024\nI3,002_S_0001,CN,4_sc,MPRAGE,1/20/2024\nI4,002_S_0001,CN,4_sc,IR-SPGR,1/20/2024
+I5,002_S_0002,AD,4_m24,MPRAGE,1/20/2024\n";
+    let visits = "PTID,VISCODE,EXAMDATE,DX\n002_S_0001,bl,2024-01-25,CN\n";
+    let adni = folder(
+        &[("list.csv", list), ("merge.csv", visits)],
+        &["a_I1.nii", "a_I2.nii", "a_I3.nii", "a_I4.nii", "a_I5.nii"],
+    );
+    let found = |table, settings| members(&read(&adni.path().join(table), settings).unwrap());
+    assert_eq!(found("list.csv", ""), ["a_I3.nii CN", "a_I4.nii CN"]);
+    assert_eq!(
+        [found("merge.csv", ""), found("merge.csv", "filter.Description = 'ir-spgr'")],
+        [["a_I3.nii CN"], ["a_I4.nii CN"]]
+    );
+
+    let table = "ID,RID,VISCODE,DX\n1,p1,m48,AD\n2,p2,m48,AD\n";
+    assert_eq!(
+        members(&read(folder(&[("t.csv", table)], &["p1_bl.nii", "p2.nii"]).path(), "").unwrap()),
+        ["p2.nii AD"]
+    );
+    let classes = read(folder(&[], &["AD/a_T1w.nii", "AD/a_FLAIR.nii", "AD/a_mask.nii", "b.nii"]).path(), "").unwrap();
+    assert_left_out(&classes, &[("a_FLAIR", "not a T1"), ("a_mask", "not a T1"), ("b", "no label")]);
+    let damaged = folder(&[("labels.csv", "id,dx\na,CN,x\n")], &["site1/a.nii", "site2/b.nii"]);
+    assert!(read(damaged.path(), "").unwrap_err().to_string().contains("labels.csv: line 2"));
+}
+
+#[test]
+fn sessions_are_ordered_by_their_names_or_dates() {
+    let tables = [
+        ("participants.tsv", "participant_id\tdiagnosis\tage\nsub-1\tCN\t70\nsub-2\tAD\t80\n"),
+        ("sub-2/sub-2_sessions.tsv", "session_id\tacq_time\nses-post\t2014-01-01T10:00\nses-pre\t2010-01-01T10:00\n"),
+    ];
+    let scans = ["1_ses-bl", "1_ses-followup", "1_ses-sc", "1_ses-M048", "2_ses-post", "2_ses-pre"]
+        .map(|name| format!("sub-{name}_T1w.nii"));
+    let folder = folder(&tables, &scans.each_ref().map(String::as_str));
+    let first = ["sub-1_ses-bl_T1w.nii CN 70", "sub-1_ses-sc_T1w.nii CN 70", "sub-2_ses-pre_T1w.nii AD 80"];
+    assert_eq!(members(&read(folder.path(), "baseline_only = true").unwrap()), first);
+    assert!(members(&read(folder.path(), "").unwrap()).contains(&"sub-1_ses-M048_T1w.nii CN 74".into()));
 }

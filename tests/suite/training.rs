@@ -172,8 +172,14 @@ fn a_run_that_is_killed_or_interrupted_resumes_to_the_same_losses_and_weights() 
     };
     assert!(weights(&broken) == weights(&alone));
 
-    std::fs::write(&table, std::fs::read_to_string(&table).unwrap().replace("0.nii,control", "0.nii,lesion")).unwrap();
+    let (config, changed) =
+        (|| std::fs::read(folder.path().join("broken/config.toml")).unwrap(), folder.path().join("changed.csv"));
+    std::fs::write(&changed, std::fs::read_to_string(&table).unwrap().replace("0.nii,control", "0.nii,lesion"))
+        .unwrap();
+    let before = config();
+    broken.set_path("data.cohort", &changed).unwrap();
     assert!(train(&broken).unwrap_err().to_string().contains("have changed"));
+    assert_eq!(config(), before);
 }
 
 #[test]
@@ -277,4 +283,16 @@ fn metrics_count_ties_as_half_and_leave_an_empty_class_undefined() {
     assert!(metrics.accuracy.low < Some(0.6) && metrics.accuracy.high > Some(0.6));
     let one_sided = Metrics::of(&predictions[..3], &classes, 0);
     assert_eq!((one_sided.macro_auc.value, one_sided.balanced_accuracy.to_string().as_str()), (None, "undefined"));
+}
+
+/// Every later release must open this run, and find in it what it needs to go on.
+#[test]
+fn run_format_1_opens() {
+    let mut request = Request::default();
+    (request.out, request.resume) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/run-format-1"), true);
+    let run = Run::new(&request).unwrap();
+    assert!(run.is_resumed && run.settings().network.arch == "vgg" && run.settings().training.max_steps == Some(2));
+    let (model, saved) = models::ModelFile::read_resumable(&request.out.join("last.safetensors")).unwrap();
+    assert!(saved.text.contains("\"step\":2") && saved.tensors.keys().all(|name| model.weights.contains_key(name)));
+    assert_eq!(models::load(&request.out).unwrap().description.output.names(), ["control", "lesion"]);
 }
