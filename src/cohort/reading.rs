@@ -232,6 +232,19 @@ impl Cohort {
                 Err(lack) => self.omissions.push(visit.omitted(lack)),
             }
         }
+        for (class, name) in task.classes.iter().enumerate() {
+            if let count @ 1..3 = super::people(self.members.iter().filter(|member| member.class == class)) {
+                self.notes.push(format!("The class {name} has only {count} of the subjects; check how it is spelled."));
+            }
+        }
+        let is_unread =
+            |visit: &&Visit| visit.get(Role::Age).is_some_and(|age| !age.is_empty() && values::age(age).is_none());
+        if let Some((source, row)) = visits.iter().find(is_unread).and_then(|visit| visit.rows.first()) {
+            self.notes.push(format!(
+                "Some ages are not a number of years, and are not used; the first is at {}.",
+                source.table.place(*row)
+            ));
+        }
         self.classes = task.classes;
         Ok(())
     }

@@ -29,9 +29,9 @@ fn severity(class: &str) -> (u8, String) {
     (rank, natural(class))
 }
 
-/// The same for labels that differ only in letter case or in how a number is written.
+/// The same for labels that differ only in letter case, a full stop, or how a number is written.
 fn key(label: &str) -> String {
-    number(label).map_or_else(|| label.to_lowercase(), |value| value.to_string())
+    number(label).map_or_else(|| label.trim_end_matches('.').to_lowercase(), |value| value.to_string())
 }
 
 fn spelled(label: &str) -> String {

@@ -124,12 +124,20 @@ fn damaged(error: io::Error) -> Error {
 pub fn write_compressed(out: &mut dyn Write, parts: &[&[u8]]) -> Result<()> {
     const BLOCK: usize = 1 << 20;
     const FINAL_EMPTY_BLOCK: [u8; 2] = [3, 0];
+    const PROBE: usize = 1 << 13;
+    let pack = |bytes: &[u8], level| -> io::Result<Vec<u8>> {
+        let mut packed = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 128);
+        Compress::new(Compression::new(level), false).compress_vec(bytes, &mut packed, FlushCompress::Sync)?;
+        Ok(packed)
+    };
     let deflate = |block: &&[u8]| -> io::Result<(Vec<u8>, Crc)> {
-        // The quickest level has fixed codes, of up to nine bits a byte.
-        let (mut packed, mut crc) = (Vec::with_capacity(block.len() + block.len() / 4 + 128), Crc::new());
-        Compress::new(Compression::new(2), false).compress_vec(block, &mut packed, FlushCompress::Sync)?;
+        // A dense map's floats hardly shrink, and trying would take longer than making the map.
+        let probes =
+            block.chunks(PROBE).step_by(BLOCK / PROBE / 3).map(|probe| Ok(6 * pack(probe, 2)?.len() < 5 * probe.len()));
+        let shrinks = probes.collect::<io::Result<Vec<bool>>>()?.contains(&true);
+        let mut crc = Crc::new();
         crc.update(block);
-        Ok((packed, crc))
+        Ok((pack(block, if shrinks { 2 } else { 0 })?, crc))
     };
     out.write_all(&[MAGIC[0], MAGIC[1], 8, 0, 0, 0, 0, 0, 0, 255])?;
     let blocks: Vec<&[u8]> = parts.iter().flat_map(|part| part.chunks(BLOCK)).collect();

@@ -109,6 +109,16 @@ impl Mapping<'_> {
 }
 
 impl<T: Copy + Default + Send + Sync> Volume<T> {
+    /// Resampling is only a copy where the target's voxels are this volume's own.
+    fn copied_to(&self, target: &Grid, source_from_target: &Mapping) -> Option<Self> {
+        let placed = Grid { world_from_voxel: source_from_target.affine_part() * target.world_from_voxel, ..*target };
+        let start: [f64; 3] = (self.grid.voxel_from_world() * placed.position([0; 3])).into();
+        let start = start.map(|index| index.round().clamp(-1e6, 1e6) as isize);
+        let is_aligned =
+            source_from_target.field.is_none() && self.grid.window(start, target.shape).matches(&placed, 1e-6);
+        is_aligned.then(|| Self::new(*target, self.window(start, target.shape).into_data()))
+    }
+
     /// The nearest voxel to a place in voxel indices; zero outside.
     #[inline(always)]
     pub fn nearest(&self, at: Lanes) -> T {
@@ -120,7 +130,8 @@ impl<T: Copy + Default + Send + Sync> Volume<T> {
 
     /// Resamples without blending, as labels need.
     pub fn resampled_nearest(&self, target: &Grid, source_from_target: &Mapping) -> Self {
-        source_from_target.pull(&self.grid, target, |at| self.nearest(at))
+        self.copied_to(target, source_from_target)
+            .unwrap_or_else(|| source_from_target.pull(&self.grid, target, |at| self.nearest(at)))
     }
 }
 
@@ -189,7 +200,8 @@ impl<T: Blend> Volume<T> {
 
     /// Trilinear resampling. Going to coarser voxels needs [`Volume::resampled_smoothly`].
     pub fn resampled(&self, target: &Grid, source_from_target: &Mapping) -> Self {
-        source_from_target.pull(&self.grid, target, |at| self.sample(at))
+        self.copied_to(target, source_from_target)
+            .unwrap_or_else(|| source_from_target.pull(&self.grid, target, |at| self.sample(at)))
     }
 
     /// Resampling that first removes the detail which `target` is too coarse to hold, so that it cannot alias.

@@ -356,7 +356,7 @@ fn scans_are_found_by_name_or_not_at_all() {
     .unwrap();
     let subjects: Vec<_> = cohort.members.iter().map(|member| (member.subject.as_str(), member.class)).collect();
     assert_eq!(subjects, [("x", 1), ("sub-1", 0), ("sub-1", 0), ("y", 0)]);
-    assert!(cohort.notes[0].contains("cannot be detected"));
+    assert!(cohort.notes[0].contains("cannot be detected") && cohort.notes[2].contains("AD has only 1"));
 }
 
 /// Each person has two scans. The classes are of unequal size, and age and sex go with the number.
