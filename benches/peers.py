@@ -73,7 +73,7 @@ def tenfold(folder: Path) -> None:
     values, affine = load(HEADS["sub-0001"])
     costs = []
     for side in (256, 552):
-        zoomed = ndimage.affine_transform(values, [255 / (side - 1)] * 3, output_shape=(side,) * 3, order=1)
+        zoomed = ndimage.affine_transform(values, np.eye(3) * 255 / (side - 1), output_shape=(side,) * 3, order=1)
         scan = save(folder / f"{side}.nii.gz", zoomed, affine @ np.diag([*[255 / (side - 1)] * 3, 1]), np.uint8)
         command = [BINARY, "explain", scan, "--model", QIU, "--out", folder]
         costs.append((*in_turn([process(*command)], 1), measured(*command)[1]))
