@@ -162,7 +162,14 @@ impl Summary {
             std::iter::once(header.map(String::from).to_vec()).chain(self.comparisons.iter().map(row)).collect();
         let filled: Vec<usize> =
             (0..header.len()).filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty())).collect();
-        rows.iter().map(|row| filled.iter().map(|&column| row[column].clone()).collect()).collect()
+        rows.iter()
+            .map(|row| {
+                filled
+                    .iter()
+                    .map(|&column| if row[column].is_empty() { "undefined".into() } else { row[column].clone() })
+                    .collect()
+            })
+            .collect()
     }
 
     pub fn report(&self) -> Vec<String> {
