@@ -119,13 +119,15 @@ def test_a_killed_run_resumes_to_the_same_losses(scratch, preset):
 
 
 def test_memory_does_not_grow_with_the_cohort(scratch):
-    counts = (20, 200) if SAMPLE else (200, 2000)
+    counts = (100, 300) if SAMPLE else (200, 2000)
     values, rows = (cohorts.colin("liu") / cohorts.colin("liu").max() * 200).astype(np.uint8), []
     for number in range(counts[1]):
         values[60, 70, 60:62] = divmod(number, 200)
         path = save(scratch / f"{number}.nii", values, cohorts.affine_of("liu"), np.uint8)
         rows.append({"participant_id": number, "path": path, "diagnosis": number % 2})
-    options = ["--prepared", "--preset", "liu", "--width", 1, "--epochs", 1]
+    options = ["--prepared", "--preset", "liu", "--width", 1]
+    # The allocator's peak settles only after some dozens of steps, so the sample gives both runs as many.
+    options += ["--max-steps", 52] if SAMPLE else ["--epochs", 1]
     few, many = (
         measured(
             BINARY, "train", write_table(scratch / "t.csv", rows[:count]), "--out", scratch / f"run{count}", *options
