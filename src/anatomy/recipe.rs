@@ -176,24 +176,25 @@ impl Recipe {
         head.resampled_smoothly(&self.grid(), &Mapping::identity())
     }
 
-    /// Takes a scan that is already on this recipe's grid, in any storage order. Also gives the way from the
-    /// scan's world to the grid's, which is a shift where a tool has moved the origin.
-    pub fn adopt(&self, scan: &Volume) -> Result<(Volume, Affine), Unfit> {
+    /// Checks that a scan is already on this recipe's grid, and gives its voxels in that order if it has another.
+    /// Also gives the way from the scan's world to the grid's, which is a shift where a tool has moved the origin.
+    pub fn adopt(&self, scan: &Volume) -> Result<(Option<Volume>, Affine), Unfit> {
         let grid = self.grid();
         let order = AxisOrder::of(&grid);
-        let stored = if AxisOrder::of(scan.grid()) == order { scan.clone() } else { scan.reordered(order) };
-        let shift = nalgebra::convert(nalgebra::Translation3::from(grid.centre() - stored.grid().centre()));
-        let moved = stored.moved(&shift);
-        if !moved.grid().matches(&grid, 0.1) {
+        let reordered = (AxisOrder::of(scan.grid()) != order).then(|| scan.reordered(order));
+        let stored = *reordered.as_ref().unwrap_or(scan).grid();
+        let shift: Affine = nalgebra::convert(nalgebra::Translation3::from(grid.centre() - stored.centre()));
+        let moved = Grid { world_from_voxel: shift * stored.world_from_voxel, ..stored };
+        if !moved.matches(&grid, 0.1) {
             let describe = |grid: &Grid| {
                 let ([a, b, c], [x, y, z]) = (grid.shape, grid.spacing());
                 format!("{a} × {b} × {c} voxels of {x:.2} × {y:.2} × {z:.2} mm")
             };
-            let (name, wanted, found) = (&self.name, describe(&grid), describe(moved.grid()));
+            let (name, wanted, found) = (&self.name, describe(&grid), describe(&moved));
             let found = if found == wanted { "oblique".into() } else { found };
             return Err(Unfit::NotOnGrid(format!("it is not on the {name} recipe's grid of {wanted}: it is {found}")));
         }
-        Ok((Volume::new(grid, moved.into_data()), shift))
+        Ok((reordered, shift))
     }
 
     /// Exactly what the network sees: a prepared scan, scaled and cropped.

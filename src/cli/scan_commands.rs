@@ -112,7 +112,7 @@ pub fn prepare(command: &Prepare, global: &Global) -> Result<Completion> {
         let (mask, labels) = record.timed("segment", || prepared.segment());
         let [input_path, mask_path, labels_path] = &outputs[index];
         record.timed("write", || {
-            write_volume(input_path, &prepared.volume, Space::Mni)?;
+            write_volume(input_path, &prepared.volume(), Space::Mni)?;
             write_volume(mask_path, &mask, Space::Scanner)?;
             write_volume(labels_path, &labels, Space::Scanner)
         })?;

@@ -20,7 +20,7 @@ fn under_taps(x: &Tensor, window: Window, outside: f64) -> Result<impl Iterator<
     let output = window.output(dimensions("a sliding window", x)?.1)?;
     let x = padded(x, window.padding, outside)?;
     Ok((0..window.taps()).map(move |tap| {
-        let offsets = [tap / window.size / window.size, tap / window.size % window.size, tap % window.size];
+        let offsets = window.place(tap);
         (0..3).try_fold(x.clone(), |x, axis| {
             let indices = (0..output[axis]).map(|at| (at * window.stride + offsets[axis] * window.dilation) as u32);
             x.contiguous()?.index_select(&Tensor::from_iter(indices, x.device())?, axis + 1)

@@ -35,6 +35,11 @@ impl Window {
         self.size.pow(3)
     }
 
+    /// A tap's index along each side, in PyTorch's scan order.
+    pub const fn place(&self, tap: usize) -> [usize; 3] {
+        [tap / self.size / self.size, tap / self.size % self.size, tap % self.size]
+    }
+
     pub fn output(&self, input: [usize; 3]) -> Result<[usize; 3]> {
         if input.iter().any(|side| side + 2 * self.padding <= self.reach()) {
             candle_core::bail!("{self:?} does not fit in {input:?}");

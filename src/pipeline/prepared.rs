@@ -18,8 +18,8 @@ enum Placement {
 pub struct Prepared {
     pub case: Arc<Case>,
     pub recipe: Recipe,
-    /// Before scaling and crop.
-    pub volume: Volume,
+    /// The voxels on the recipe's grid, unless those are the scan's own.
+    voxels: Option<Volume>,
     /// What a reader of the result should know about this preparation.
     pub warnings: Vec<String>,
     placement: Placement,
@@ -30,18 +30,18 @@ impl Prepared {
         let approximate =
             "Sulcus's warp approximates the one by SPM that Liu et al. used, so the result may differ from theirs.";
         let warnings = (recipe.registration == Registration::Warp).then(|| approximate.into()).into_iter().collect();
-        let volume = recipe.prepare(&case.volume, &alignment);
+        let voxels = Some(recipe.prepare(&case.volume, &alignment));
         Self {
             case: Arc::clone(case),
             recipe: recipe.clone(),
-            volume,
+            voxels,
             warnings,
             placement: Placement::Registered(alignment),
         }
     }
 
     pub(super) fn adopted(case: &Arc<Case>, recipe: &Recipe) -> Result<Self> {
-        let (volume, grid_from_world) = recipe.adopt(&case.volume)?;
+        let (voxels, grid_from_world) = recipe.adopt(&case.volume)?;
         let shift = (grid_from_world * template::CENTRE - template::CENTRE).norm();
         let warnings = [
             (!case.choices.prepared)
@@ -57,10 +57,24 @@ impl Prepared {
         Ok(Self {
             case: Arc::clone(case),
             recipe: recipe.clone(),
-            volume,
+            voxels,
             warnings,
             placement: Placement::Given { grid_from_world },
         })
+    }
+
+    fn voxels(&self) -> &Volume {
+        self.voxels.as_ref().unwrap_or(&self.case.volume)
+    }
+
+    /// The scan on the recipe's grid, before scaling and crop.
+    pub fn volume(&self) -> Volume {
+        Volume::new(self.recipe.grid(), self.voxels().data().to_vec())
+    }
+
+    /// Exactly what the network sees.
+    pub fn network_input(&self) -> Result<Volume> {
+        Ok(self.recipe.network_input(self.voxels())?)
     }
 
     pub fn alignment(&self) -> Option<&Arc<Alignment>> {

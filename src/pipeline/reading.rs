@@ -44,7 +44,7 @@ impl Prepared {
         };
         let row = age.map(|years| age_row(years).ok_or(Unfit::AgeNeeded)).transpose()?;
         progress.report("Scoring", 0.0)?;
-        let input = self.recipe.network_input(&self.volume)?;
+        let input = self.network_input()?;
         let evaluation = model.evaluate(&input, row, mode, progress)?;
         Ok(Reading { prepared: Arc::clone(self), model: Arc::clone(model), input, age, evaluation })
     }

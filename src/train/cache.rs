@@ -68,7 +68,7 @@ impl Cache {
                 return Ok((cached, None));
             }
             let case = case.map_or_else(|| Case::read(path, choices, progress), Ok)?;
-            let scaled = self.recipe.network_input(&case.prepare(&self.recipe, progress)?.volume)?;
+            let scaled = case.prepare(&self.recipe, progress)?.network_input()?;
             Ok((Cached { fingerprint: fingerprint(&case.volume), ..cached }, Some(scaled)))
         };
         match crate::base::contain_panics(attempt) {

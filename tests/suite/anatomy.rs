@@ -101,6 +101,6 @@ fn a_prepared_scan_may_be_in_any_order_but_on_no_other_grid() {
     let (recipe, choices) = (Recipe::liu(), Choices { prepared: true, ..Choices::default() });
     let prepared = Volume::new(recipe.grid(), noise(recipe.grid().voxel_count(), 0));
     let adopt = |volume: &Volume| case_of(volume, choices).prepare(&recipe, &Progress::default());
-    assert!(adopt(&prepared.reordered(AxisOrder::RAS)).unwrap().volume == prepared);
+    assert!(adopt(&prepared.reordered(AxisOrder::RAS)).unwrap().volume() == prepared);
     assert!(adopt(&head()).err().unwrap().to_string().contains("not on the liu recipe's grid of 121 × 145 × 121"));
 }

@@ -63,6 +63,17 @@ proptest! {
     }
 
     #[test]
+    fn conv_of_few_channels_along_long_lines(
+        batch in 1..3usize,
+        extra in (1..24usize, 1..4usize, 60..110usize),
+        channels in prop::array::uniform2(1..9usize),
+        (size, stride, padding, dilation) in (1..4usize, 1..4usize, 0..3usize, 1..3usize),
+    ) {
+        let window = Window { size, stride, padding, dilation };
+        check_conv(batch, <[usize; 3]>::from(extra).map(|extra| window.reach() + extra), channels, window);
+    }
+
+    #[test]
     fn norm_relu_and_pool(
         (batch, channels) in (1..4usize, 1..45usize),
         sides in prop::array::uniform3(4..9usize),
@@ -111,6 +122,8 @@ fn convs_on_the_fast_paths() {
     check_conv(1, [23, 22, 38], [1, 32], Window::new(11).stride(4).padding(2));
     check_conv(1, [3, 3, 2], [9, 140], Window::new(3).padding(1));
     check_conv(1, [5, 4, 5], [48, 9], Window::new(3).stride(2).padding(1));
+    // Mostly padding, with taps that no voxel uses.
+    check_conv(2, [3, 3, 4], [40, 70], Window::new(5).padding(4).dilation(2));
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use super::direct;
 use super::phases::Phases;
 use super::winograd::Scheme;
+use super::{by_tap, direct, narrow};
 use crate::ops::Window;
 
 /// In multiply-adds, the cost of making and streaming a weight.
@@ -37,6 +37,11 @@ impl Geometry {
         let phases = Phases::of(self).map(|phases| (Method::Phases(phases), phases.cost() + phases.inner.method().1));
         let direct = (Method::Direct, self.direct_cost());
         winograd.chain(phases).fold(direct, |best, other| if other.1 < best.1 { other } else { best })
+    }
+
+    /// The cost by taps, where that is the least. Like the narrow form, it serves everything but the weight's gradient.
+    fn cheaper_by_tap(&self) -> Option<usize> {
+        self.cost_by_tap().filter(|&cost| cost < self.method().1)
     }
 
     /// Multiply-adds and weights, by the method that would be used.
@@ -122,6 +127,7 @@ fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
 #[derive(Default)]
 pub struct Prepared {
     direct: OnceLock<Vec<f32>>,
+    narrow: OnceLock<Vec<[f32; 4]>>,
     spread: OnceLock<Vec<f32>>,
     winograd: [OnceLock<Vec<f32>>; Scheme::ALL.len()],
     adjoint: [OnceLock<Vec<f32>>; Scheme::ALL.len()],
@@ -135,10 +141,18 @@ impl Prepared {
     }
 
     fn convolve(&self, geometry: &Geometry, x: &[f32], kernel: Kernel, bias: Option<&[f32]>) -> Vec<f32> {
+        if geometry.is_narrow() {
+            return narrow::forward(
+                geometry,
+                x,
+                cached::<Vec<_>>(&self.narrow, || narrow::weights(geometry, kernel)),
+                bias,
+            );
+        }
+        let packed = || cached(&self.direct, || direct::weights(geometry, kernel));
         match geometry.method().0 {
-            Method::Direct => {
-                direct::forward(geometry, x, cached::<Vec<_>>(&self.direct, || direct::weights(geometry, kernel)), bias)
-            }
+            _ if geometry.cheaper_by_tap().is_some() => by_tap::forward(geometry, x, packed(), bias),
+            Method::Direct => direct::forward(geometry, x, packed(), bias),
             Method::Winograd(scheme) => {
                 let weights = cached(&self.winograd[scheme as usize], || {
                     scheme.weights(kernel, [geometry.inputs, geometry.outputs])
@@ -165,7 +179,9 @@ impl Prepared {
             }
             // Where the output is much smaller than the input, running its fewer tiles backwards is cheaper.
             ((Method::Winograd(scheme), cost), _)
-                if reversed.is_none_or(|reversed| 4 * cost < 3 * reversed.method().1) =>
+                if reversed.is_none_or(|reversed| {
+                    !reversed.is_narrow() && 4 * cost < 3 * reversed.cheaper_by_tap().unwrap_or(reversed.method().1)
+                }) =>
             {
                 let channels = [geometry.outputs, geometry.inputs];
                 scheme.adjoint(

@@ -3,10 +3,12 @@
 //! Work is split by shape and never by the number of threads, so results do not depend on it.
 
 pub mod attention;
+mod by_tap;
 pub mod conv;
 mod direct;
 mod lanes;
 mod matmul;
+mod narrow;
 pub mod norm;
 mod phases;
 pub mod pool;

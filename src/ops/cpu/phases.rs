@@ -31,8 +31,7 @@ impl Phases {
 
     /// Where one of the outer kernel's taps lies among the inner one's `(in, taps)`.
     fn place(&self, tap: usize) -> usize {
-        let Window { size, stride, .. } = self.outer.window;
-        let at = [tap / size / size, tap / size % size, tap % size];
+        let (stride, at) = (self.outer.window.stride, self.outer.window.place(tap));
         let channel = at.iter().fold(0, |channel, index| channel * stride + index % stride);
         at.iter().fold(channel, |place, index| place * self.inner.window.size + index / stride)
     }
