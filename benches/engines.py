@@ -1,6 +1,6 @@
 """Time one kind of work on a model file in PyTorch, ONNX Runtime and OpenVINO. Prints seconds as JSON.
 
-python -m benches.engines MODEL classify|saliency|step [BATCH]
+python -m benches.engines MODEL classify|saliency|step BATCH cpu|cuda|mps
 """
 
 import json
@@ -25,6 +25,8 @@ def seconds(work: Callable[[], object]) -> float:
     while len(times) < 2 or (len(times) < 4 and times[-1] < 3):
         start = time.perf_counter()
         work()
+        if torch.accelerator.is_available():
+            torch.accelerator.synchronize()
         times.append(time.perf_counter() - start)
     return statistics.median(times[1:])
 
@@ -39,11 +41,13 @@ class Network(torch.nn.Module):
 
 
 def classify(network: Network, x: Tensor) -> dict[str, float]:
+    with torch.inference_mode():
+        times = {"PyTorch": seconds(lambda: network(x))}
+    if x.device.type != "cpu":
+        return times
     import onnxruntime
     import openvino
 
-    with torch.inference_mode():
-        times = {"PyTorch": seconds(lambda: network(x))}
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
@@ -66,17 +70,20 @@ def step(network: Network, x: Tensor) -> dict[str, float]:
 
     def once() -> None:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(network(x), torch.arange(len(x)) % 2).backward()
+        torch.nn.functional.cross_entropy(network(x), torch.arange(len(x), device=x.device) % 2).backward()
         optimizer.step()
 
     return {"PyTorch": seconds(once)}
 
 
 def main() -> None:
-    model, work, *batch = sys.argv[1:]
-    network = Network(*networks.read_model(Path(model))).eval()
-    recipe = network.description["recipe"]
-    x = torch.rand(int(batch[0]) if batch else 1, 1, *(recipe["crop"] or recipe)["shape"])
+    model, work, batch, device = sys.argv[1:]
+    # Sulcus is in f32 throughout, and PyTorch by default is not.
+    torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
+    description, weights = networks.read_model(Path(model))
+    network = Network(description, {name: value.to(device) for name, value in weights.items()}).eval()
+    recipe = description["recipe"]
+    x = torch.rand(int(batch), 1, *(recipe["crop"] or recipe)["shape"], device=device)
     print(json.dumps({"classify": classify, "saliency": saliency, "step": step}[work](network, x)))
 
 

@@ -1,6 +1,6 @@
 """Time each network in Sulcus and in its peers in turn, on the same work, and print the ratios.
 
-SULCUS_DATA=... python -m benches.networks [--work classify|saliency|step]... [NAME]...
+SULCUS_DATA=... python -m benches.networks [--device cpu|cuda|mps] [--work classify|saliency|step]... [NAME]...
 """
 
 import argparse
@@ -39,6 +39,8 @@ NETWORKS = {
     "resattnet18-8": ("--arch resattnet18 --width 8", 2),
 }
 WORKS = ("classify", "saliency", "step")
+# PyTorch's name for each device, and Sulcus's.
+DEVICES = {"cpu": "cpu", "cuda": "cuda", "mps": "metal"}
 
 
 def make_scans(folder: Path, model: Path, count: int) -> list[Path]:
@@ -48,9 +50,10 @@ def make_scans(folder: Path, model: Path, count: int) -> list[Path]:
     return [save(folder / f"{number}.nii", values, grid_affine(recipe)) for number, values in enumerate(noise)]
 
 
-def one_more_scan(folder: Path, model: Path, work: str, peer_seconds: float) -> float:
-    (scan,), more = make_scans(folder, model, 1), 2 * int(np.clip(4 / peer_seconds, 2, 30))
+def one_more_scan(folder: Path, model: Path, work: str, peer_seconds: float, device: str) -> float:
+    (scan,), more = make_scans(folder, model, 1), 2 * int(np.clip(4 / peer_seconds, 2, 30 if device == "cpu" else 300))
     command = ["classify"] if work == "classify" else ["explain", "--method", "saliency", "--out", folder / "maps"]
+    command += ["--device", device]
     few, many = (process(BINARY, *command, "--prepared", "--model", model, *[scan] * count) for count in (2, 2 + more))
     short, long = in_turn([few, many], 3 if peer_seconds < 2 else 1)
     return (long - short) / more
@@ -85,20 +88,20 @@ def training_step(folder: Path, model: Path, options: list[str], batch: int) -> 
     return statistics.median(float(row["seconds"]) for row in steps[1:]), megabytes
 
 
-def compare(folder: Path, name: str, works: list[str]) -> None:
+def compare(folder: Path, name: str, works: list[str], device: str) -> None:
     model, options, batch = folder / "model.safetensors", NETWORKS[name][0].split(), NETWORKS[name][1]
     run("models", *(["init", *options] if options else ["convert", QIU]), "--out", model)
     for work in works if batch else [work for work in works if work != "step"]:
         output, their_megabytes = measured(
-            sys.executable, "-m", "benches.engines", model, work, batch if work == "step" else 1
+            sys.executable, "-m", "benches.engines", model, work, batch if work == "step" else 1, device
         )
         peers: dict[str, float] = json.loads(output)
         peer, memory = min(peers, key=lambda engine: peers[engine]), ""
         if work == "step":
-            ours, megabytes = training_step(folder, model, options, batch)
-            work, memory = f"step of {batch}", f"; {megabytes} MB against {their_megabytes} MB"
+            ours, megabytes = training_step(folder, model, [*options, "--device", DEVICES[device]], batch)
+            work, memory = f"step of {batch}", f"; {megabytes} MB against {their_megabytes} MB" * (device == "cpu")
         else:
-            ours = one_more_scan(folder, model, work, peers[peer])
+            ours = one_more_scan(folder, model, work, peers[peer], DEVICES[device])
         times = f"Sulcus {ours:.3f} s, {peer} {peers[peer]:.3f} s"
         print(f"{name}, {work}: {times}, {peers[peer] / ours:.1f} times as fast{memory}", flush=True)
 
@@ -107,11 +110,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(NETWORKS))
     parser.add_argument("--work", action="append", choices=WORKS)
+    parser.add_argument("--device", choices=DEVICES, default="cpu")
     arguments = parser.parse_args()
-    print(f"{os.cpu_count()} cores")
+    # One that failed its self-test would be timed on the CPU.
+    print(f"{os.cpu_count()} cores;", run("devices", "--quick", "--device", DEVICES[arguments.device])[0]["detail"])
     for name in arguments.names or NETWORKS:
         with tempfile.TemporaryDirectory() as folder:
-            compare(Path(folder), name, arguments.work or list(WORKS))
+            compare(Path(folder), name, arguments.work or list(WORKS), arguments.device)
 
 
 if __name__ == "__main__":

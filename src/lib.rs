@@ -16,6 +16,8 @@ pub mod models;
 
 pub mod explain;
 
+pub mod hardware;
+
 pub mod pipeline;
 
 pub mod cohort;

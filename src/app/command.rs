@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::opening::Opened;
 use super::{App, Camera, Convention, Frame, Levels, Plane, Slot, Tab, TrainCommand};
 use crate::explain::Request;
+use crate::hardware::Choice;
 use crate::pipeline::Choices;
 use crate::volume::{AxisOrder, Point};
 
@@ -17,6 +18,7 @@ pub enum Command {
     OpenWith(Vec<PathBuf>, Choices),
     OpenModel(PathBuf),
     ChooseModel(usize),
+    ChooseDevice(Choice),
     ChooseSeries(usize),
     ShowSeries,
     CloseSeries,
@@ -57,6 +59,7 @@ impl App {
                     self.use_model(Arc::clone(model));
                 }
             }
+            Command::ChooseDevice(choice) => self.choose_device(choice),
             Command::ChooseSeries(index) => {
                 if let Some(picker) = self.picker.take() {
                     self.chosen_from = Some(Arc::clone(&picker));

@@ -30,7 +30,9 @@ pub use view::{Frame, Levels, View};
 
 use crate::base::{Error, Result};
 use crate::explain::Request;
+use crate::hardware::{Choice, Selection};
 use crate::models::{self, Model};
+use crate::ops::Device;
 use crate::pipeline::Choices;
 use job::{Job, Jobs};
 use opening::{Opened, Opener, Sorted};
@@ -56,6 +58,11 @@ pub struct App {
     /// DICOM series that the user has yet to choose from.
     pub picker: Option<Arc<Picker>>,
     pub errors: Vec<String>,
+    /// The device that is asked for, and the one that it comes to.
+    pub device_choice: Choice,
+    pub device: Slot<Selection>,
+    /// One that is no longer used, and has yet to give back its memory.
+    last_device: Option<Device>,
     opener: Opener,
     jobs: Jobs,
     scales: session::Scales,
@@ -88,6 +95,9 @@ impl App {
             request: None,
             picker: None,
             errors: Vec::new(),
+            device_choice: Choice::Auto,
+            device: Slot::Empty,
+            last_device: None,
             opener: Opener { choices: Choices { prepared, ..Choices::default() }, longest_side },
             jobs: Jobs::new(wake),
             scales: session::Scales::default(),
@@ -123,10 +133,36 @@ impl App {
             self.reopening = None;
             self.settle(opened, Self::take_opened);
         }
+        self.poll_device();
         self.trainer.poll(&self.jobs, self.view.convention);
         if let Some(session) = &mut self.session {
-            session.advance(&self.jobs, self.model.as_ref().zip(self.request.as_ref()), &self.scales);
+            let device = self.device.ready().map(|selection| &selection.device);
+            session.advance(&self.jobs, self.model.as_ref().zip(self.request.as_ref()).zip(device), &self.scales);
         }
+    }
+
+    fn poll_device(&mut self) {
+        self.device.poll();
+        if let Some(error) = self.device.failure() {
+            self.errors.push(error.to_string());
+            self.choose_device(Choice::Auto);
+        }
+        if self.device.is_empty() {
+            let (choice, left) = (self.device_choice, self.last_device.take());
+            self.device = Slot::Running(self.jobs.start("Testing the device", move |_| {
+                left.and_then(|device| device.release().ok());
+                choice.select()
+            }));
+        }
+    }
+
+    /// The open scan is scored again. A training under way stays where it is.
+    fn choose_device(&mut self, choice: Choice) {
+        self.forget_result();
+        self.models.iter().for_each(|(_, model)| model.vacate());
+        self.last_device = self.device.ready().map(|selection| selection.device.clone()).or(self.last_device.take());
+        (self.device_choice, self.device, self.scales) = (choice, Slot::Empty, session::Scales::default());
+        self.trainer.use_device(choice, &self.jobs);
     }
 
     /// What is being done and how far along it is, if anything is.
@@ -136,6 +172,7 @@ impl App {
         reading
             .or_else(|| self.session.as_ref()?.activity())
             .or(self.loading.as_ref().map(Job::stage))
+            .or(self.device.stage())
             .or(self.trainer.activity())
     }
 
@@ -205,6 +242,7 @@ impl App {
 
     fn use_model(&mut self, model: Arc<Model>) {
         self.forget_result();
+        self.model.iter().for_each(|earlier| earlier.vacate());
         self.view.shows_field_of_view = model.description.recipe.crop.is_some();
         self.scales = session::Scales::default();
         (self.request, self.model) = (Some(Request::default_for(&model)), Some(model));

@@ -12,6 +12,7 @@ use crate::base::{Error, Progress, Result};
 use crate::explain::{Reference, Request};
 use crate::formats::Scan;
 use crate::models::{Mode, Model};
+use crate::ops::Device;
 use crate::pipeline::{Case, Heatmap, Prepared, Reading};
 use crate::volume::{Affine, AxisOrder, Grid, Mapping, Point, Vector, Volume, quantiles};
 
@@ -107,7 +108,8 @@ pub struct Scales {
 }
 
 impl Scales {
-    fn of(&self, model: &Model, request: &Request, progress: &Progress) -> Result<f32> {
+    fn of(&self, reading: &Reading, request: &Request, progress: &Progress) -> Result<f32> {
+        let (model, device) = (&reading.model, reading.evaluation.device());
         let (key, known) = (request.scale_key(), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some(scale) = model.description.map_scales.get(&key).copied().or_else(|| known().get(&key).copied()) {
             return Ok(scale);
@@ -115,7 +117,7 @@ impl Scales {
         progress.report("Setting the map's scale", 0.0)?;
         let reference = match self.reference.get() {
             Some(reference) => reference,
-            None => Reference::new(model, progress).map(|made| self.reference.get_or_init(|| made))?,
+            None => Reference::new(model, device, progress).map(|made| self.reference.get_or_init(|| made))?,
         };
         let scale = reference.scale(model, request, progress)?;
         known().insert(key, scale);
@@ -192,7 +194,7 @@ impl Session {
         self.located.failure().or(self.scored.failure())
     }
 
-    pub(super) fn advance(&mut self, jobs: &Jobs, wanted: Option<(&Arc<Model>, &Request)>, scales: &Scales) {
+    pub(super) fn advance(&mut self, jobs: &Jobs, wanted: Option<((&Arc<Model>, &Request), &Device)>, scales: &Scales) {
         self.located.poll();
         self.scored.poll();
         self.heat.poll();
@@ -206,13 +208,13 @@ impl Session {
                 Ok(Located { outlines: Texture::new(&outlines, 0.0, 1.0), alignment })
             }));
         }
-        let Some((model, request)) = wanted else { return };
+        let Some(((model, request), device)) = wanted else { return };
         if self.scored.is_empty() && (self.located.ready().is_some() || !self.case.is_raw()) {
-            let (case, model, age, longest_side) =
-                (Arc::clone(&self.case), Arc::clone(model), self.age, self.longest_side);
+            let (case, model, device, age, longest_side) =
+                (Arc::clone(&self.case), Arc::clone(model), device.clone(), self.age, self.longest_side);
             self.scored = Slot::Running(jobs.start("Resampling", move |progress| {
                 let prepared = Arc::new(case.prepare(&model.description.recipe, progress)?);
-                let reading = Arc::new(prepared.score(&model, age, Mode::Explain, progress)?);
+                let reading = Arc::new(prepared.score(&model, age, Mode::Explain, &device, progress)?);
                 let outlines = Texture::new(
                     &template::outlines().resampled(&carrier(Affine::identity(), 2.0), &Mapping::identity()),
                     0.0,
@@ -226,7 +228,7 @@ impl Session {
         if let (Some(scored), true) = (self.scored.ready(), self.heat.is_empty()) {
             let (reading, request, scales) = (Arc::clone(&scored.reading), request.clone(), scales.clone());
             self.heat = Slot::Running(jobs.start("Explaining", move |progress| {
-                Ok(Heat::new(reading.explain(&request, progress)?, scales.of(&reading.model, &request, progress)?))
+                Ok(Heat::new(reading.explain(&request, progress)?, scales.of(&reading, &request, progress)?))
             }));
         }
     }

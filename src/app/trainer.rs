@@ -9,6 +9,7 @@ use super::job::{Job, Jobs, Slot};
 use super::{Convention, Glimpse};
 use crate::base::{Error, Progress, Result};
 use crate::cohort::{Cohort, Omission, by_reason, people};
+use crate::hardware::Choice;
 use crate::models::run_folder::is_run;
 use crate::train::{Monitor, Plan, Preview, Request, Run, Summary, Tally};
 
@@ -63,14 +64,15 @@ pub struct Trainer {
     pub request: Request,
     pub setup: Setup,
     pub training: Option<Training>,
+    device: Choice,
     planning: Option<Job<Setup>>,
     /// Start was pressed, and waits for the plan.
     is_due: bool,
 }
 
 impl Setup {
-    fn fill(&mut self, request: &Request, progress: &Progress) -> Result<()> {
-        let run = self.run.insert(Arc::new(Run::new(request)?));
+    fn fill(&mut self, request: &Request, device: Choice, progress: &Progress) -> Result<()> {
+        let run = self.run.insert(Arc::new(Run::new(request, device.select()?.device)?));
         if run.settings().data.cohort.as_os_str().is_empty() {
             return Ok(());
         }
@@ -148,11 +150,18 @@ impl Trainer {
         self.planning.as_ref().map(Job::stage)
     }
 
+    pub(super) fn use_device(&mut self, device: Choice, jobs: &Jobs) {
+        self.device = device;
+        if !self.is_running() && (self.setup.run.is_some() || self.setup.obstacle.is_some() || self.is_planning()) {
+            self.plan(jobs);
+        }
+    }
+
     pub(super) fn plan(&mut self, jobs: &Jobs) {
-        let request = self.request.clone();
+        let (request, device) = (self.request.clone(), self.device);
         self.planning = Some(jobs.start("Reading the cohort", move |progress| {
             let mut setup = Setup::default();
-            setup.obstacle = setup.fill(&request, progress).err();
+            setup.obstacle = setup.fill(&request, device, progress).err();
             Ok(setup)
         }));
     }

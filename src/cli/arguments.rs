@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::anatomy::Recipe;
 use crate::explain::Method;
+use crate::hardware::{Choice, Selection};
 use crate::models::Variation;
 use crate::pipeline::Choices;
 use crate::volume::AxisOrder;
@@ -48,9 +49,9 @@ pub struct Global {
     /// Print one JSON object a line, one for each input
     #[arg(long, global = true)]
     pub json: bool,
-    /// Where to compute
-    #[arg(long, global = true, value_enum, default_value_t = Device::Auto)]
-    pub device: Device,
+    /// Where the networks run; auto takes the best device that works
+    #[arg(long, global = true, value_parser = device(), default_value = "auto")]
+    pub device: Choice,
     /// Processor threads to use [default: all]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
@@ -59,12 +60,16 @@ pub struct Global {
     pub seed: Option<u64>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Device {
-    Auto,
-    Cpu,
-    Cuda,
-    Metal,
+fn device() -> impl TypedValueParser<Value = Choice> {
+    let named = |name: String| Choice::ALL.into_iter().find(|choice| choice.name() == name).unwrap_or_default();
+    PossibleValuesParser::new(Choice::ALL.map(Choice::name)).map(named)
+}
+
+impl Global {
+    /// Says why, if it is not the best one.
+    pub fn select_device(&self) -> crate::base::Result<Selection> {
+        self.device.select().inspect(|selection| selection.notes.iter().for_each(|note| eprintln!("warning: {note}")))
+    }
 }
 
 #[derive(Subcommand)]
@@ -86,6 +91,8 @@ pub enum Command {
     /// Make, convert and inspect model files
     #[command(subcommand)]
     Models(Models),
+    /// Test each device against the CPU, and time the networks on it
+    Devices(super::devices::Devices),
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod batch;
+mod devices;
 mod model_commands;
 mod outputs;
 mod result;
@@ -13,8 +14,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::base::{Error, Result};
-use crate::fail;
-use arguments::{Arguments, Command, Device};
+use crate::hardware::Choice;
+use arguments::{Arguments, Command};
 
 /// How a command that ran to its end went.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,9 +40,7 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<Completion> {
     let Arguments { command, window, global } = arguments;
-    if let Device::Cuda | Device::Metal = global.device {
-        fail!("this build of Sulcus computes on the CPU only; use --device cpu");
-    }
+    global.device.check()?;
     if let Some(threads) = global.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global().map_err(std::io::Error::other)?;
     }
@@ -53,8 +52,13 @@ fn run(arguments: Arguments) -> Result<Completion> {
         return Err(Error::Usage("a command's scans and options go after its name".into()));
     }
     match command {
-        None => crate::gui::run(window.paths, window.model, window.scan.choices(window.prepared))
-            .map(|()| Completion::Whole),
+        None => {
+            // The window opens `auto` in the background. A device that is named must be there.
+            (global.device != Choice::Auto).then(|| global.device.select()).transpose()?;
+            crate::gui::run(window.paths, window.model, window.scan.choices(window.prepared), global.device)
+                .map(|()| Completion::Whole)
+        }
+        Some(Command::Devices(command)) => devices::run(&command, &global).map(|()| Completion::Whole),
         Some(Command::Info(command)) => scan_commands::info(&command, &global),
         Some(Command::Series { scan }) => scan_commands::series(&scan, &global),
         Some(Command::Convert(command)) => scan_commands::convert(&command, &global),

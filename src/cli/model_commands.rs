@@ -23,7 +23,9 @@ pub fn run(command: &Models, global: &Global) -> Result<()> {
             keep_inputs([out], [path])?;
             let mut file = models::read(path)?;
             let model = Model::new(file.clone()).in_file(path)?;
-            let mut scales = reference_scales(&model, &Request::all_for(&model), &Progress::default()).in_file(path)?;
+            let device = global.select_device()?.device;
+            let mut scales =
+                reference_scales(&model, &Request::all_for(&model), &device, &Progress::default()).in_file(path)?;
             // Those that the model already has stay.
             scales.append(&mut file.description.map_scales);
             file.description.map_scales = scales;

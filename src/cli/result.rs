@@ -13,19 +13,35 @@ use crate::base::{text_cell, write_table};
 use crate::explain::{self, Method, Request};
 use crate::formats::{Space, write_volume};
 use crate::models::{self, Answer, Description, Mode, Model, Output};
+use crate::ops::{Device, DeviceKind};
 use crate::pipeline::{NOTICE, Reading};
 
-/// Two scans at once let one be read and registered while the other is scored. More would only take memory.
-const AT_ONCE: usize = 2;
-
-fn batch<'a>(scoring: &'a Scoring, global: &'a Global, description: &Description) -> Batch<'a> {
+fn batch<'a>(
+    scoring: &'a Scoring,
+    global: &'a Global,
+    description: &Description,
+    (device, mode): (&Device, Mode),
+) -> Batch<'a> {
+    // On the CPU, two scans at once let one be read and registered while the other is scored, and more would only take
+    // memory. A GPU scores many in the time that one takes to read.
+    let at_once = if device.kind == DeviceKind::Cuda && mode == Mode::Score { 6 } else { 2 };
     let statement = description.training.statement();
-    let common =
-        [("model", description.name.as_str()), ("device", "cpu"), ("trained_on", &statement), ("notice", NOTICE)];
+    let common = [
+        ("model", description.name.as_str()),
+        ("device", device.kind.name()),
+        ("trained_on", &statement),
+        ("notice", NOTICE),
+    ];
     Batch {
         common: common.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
-        ..Batch::new(&scoring.scans.paths, global, AT_ONCE)
+        ..Batch::new(&scoring.scans.paths, global, at_once)
     }
+}
+
+/// The model is read while the device is tested.
+fn load(scoring: &Scoring, global: &Global) -> Result<(Arc<Model>, Device)> {
+    let (model, selection) = rayon::join(|| models::load(&scoring.model), || global.select_device());
+    Ok((Arc::new(model?), selection?.device))
 }
 
 fn print_footer(global: &Global, description: &Description) -> Result<()> {
@@ -36,13 +52,21 @@ fn print_footer(global: &Global, description: &Description) -> Result<()> {
     print(lines.iter().chain(&description.notes).map(String::as_str).chain([NOTICE]).collect::<Vec<_>>().join("\n"))
 }
 
-fn score(scoring: &Scoring, index: usize, model: &Arc<Model>, mode: Mode, record: &mut Record) -> Result<Reading> {
+fn score(
+    scoring: &Scoring,
+    index: usize,
+    (model, device): (&Arc<Model>, &Device),
+    mode: Mode,
+    record: &mut Record,
+) -> Result<Reading> {
     let (description, choices) = (&model.description, scoring.scans.options.choices(scoring.prepared));
     let prepared = scan_commands::prepared(&scoring.scans.paths[index], choices, &description.recipe, record)?;
-    let reading = record.timed("score", || prepared.score(model, scoring.age, mode, &Progress::default()))?;
+    let reading = record.timed("score", || prepared.score(model, scoring.age, mode, device, &Progress::default()))?;
     if scoring.age.is_some() && reading.age.is_none() {
         record.warnings.push("This model does not use age, so the age given had no effect.".into());
     }
+    record.warnings.extend(reading.evaluation.trouble().cloned());
+    record.set("device", reading.evaluation.device().kind.name());
     record.set("age", reading.age);
     record.set("label", reading.answer().label());
     match reading.answer() {
@@ -101,7 +125,7 @@ pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
         )));
     }
     command.csv.iter().try_for_each(|path| outputs::check_writable(folder_of(path)))?;
-    let model = Arc::new(models::load(&scoring.model)?);
+    let (model, device) = load(scoring, global)?;
     let description = &model.description;
     let values = match &description.output {
         Output::Score { .. } => vec!["score".into()],
@@ -110,16 +134,16 @@ pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
     let mut rows = vec![
         [LEADING_COLUMNS.map(String::from).to_vec(), values, TRAILING_COLUMNS.map(String::from).to_vec()].concat(),
     ];
-    let work = |index, record: &mut Record| score(scoring, index, &model, Mode::Score, record).map(drop);
-    let completion =
-        batch(scoring, global, description).run(work, |fields| rows.push(table_row(&fields, description)))?;
+    let work = |index, record: &mut Record| score(scoring, index, (&model, &device), Mode::Score, record).map(drop);
+    let completion = batch(scoring, global, description, (&device, Mode::Score))
+        .run(work, |fields| rows.push(table_row(&fields, description)))?;
     command.csv.iter().try_for_each(|path| write_table(path, &rows))?;
     print_footer(global, description).map(|()| completion)
 }
 
 pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
     let scoring = &command.scoring;
-    let model = Arc::new(models::load(&scoring.model)?);
+    let (model, device) = load(scoring, global)?;
     let usual = Request::default_for(&model);
     let needs_layered = command.layer.is_some() && !usual.method.uses_layer();
     let method = command.method.unwrap_or(if needs_layered { Method::GradCam } else { usual.method });
@@ -132,8 +156,10 @@ pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
         outputs::plan(&scoring.scans.paths, &command.out, [&format!("{}.nii.gz", method.name()), "regions.csv"])?;
 
     let work = |index: usize, record: &mut Record| {
-        let reading = score(scoring, index, &model, Mode::Explain, record)?;
+        let reading = score(scoring, index, (&model, &device), Mode::Explain, record)?;
         let heatmap = record.timed("explain", || reading.explain(&request, &Progress::default()))?;
+        let trouble = reading.evaluation.trouble().filter(|&trouble| !record.warnings.contains(trouble)).cloned();
+        record.warnings.extend(trouble);
         drop(reading);
         let [map_path, regions_path] = &outputs[index];
         let written = record.timed("write", || -> Result<usize> {
@@ -156,6 +182,6 @@ pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
         record.lines.extend(written.iter().map(|path| format!("Wrote {}", path.display())));
         Ok(())
     };
-    let completion = batch(scoring, global, &model.description).run(work, drop)?;
+    let completion = batch(scoring, global, &model.description, (&device, Mode::Explain)).run(work, drop)?;
     print_footer(global, &model.description).map(|()| completion)
 }

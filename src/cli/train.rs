@@ -105,6 +105,9 @@ struct ScheduleOptions {
     /// At the first step
     #[arg(long, value_name = "RATE")]
     learning_rate: Option<f64>,
+    /// With mixed, convolutions on CUDA run in bfloat16 and the weights stay f32 [default: f32]
+    #[arg(long, value_parser = ["f32", "mixed"])]
+    precision: Option<String>,
 }
 
 impl Train {
@@ -129,6 +132,7 @@ impl Train {
             ("training.batch_size", count(schedule.batch_size)),
             ("training.epochs", count(schedule.epochs)),
             ("training.max_steps", count(schedule.max_steps)),
+            ("training.precision", text(&schedule.precision)),
             ("training.learning_rate", schedule.learning_rate.map(Value::from)),
         ];
         values.into_iter().for_each(|(name, value)| request.set(name, value));
@@ -166,6 +170,7 @@ fn show_plans(plans: &[Plan], mut show: impl FnMut(String) -> Result<()>) -> Res
         } else {
             format!("[{}] {}", plan.name, plan.cost_report())
         })?;
+        plan.learning.notes.iter().cloned().try_for_each(&mut show)?;
     }
     Ok(())
 }
@@ -187,7 +192,7 @@ fn dry_run(plans: &[Plan], global: &Global) -> Result<()> {
             })
         });
         print(json!({
-            "entry": name, "classes": cohort.classes, "scans": scans.collect::<Vec<_>>(), "left_out": cohort.omissions,
+            "entry": name, "device": plan.device.kind.name(), "classes": cohort.classes, "scans": scans.collect::<Vec<_>>(), "left_out": cohort.omissions,
             "expected": {"memory_bytes": estimate.memory.round(), "step_seconds": estimate.step_seconds},
         }))
     })
@@ -262,7 +267,7 @@ fn execute(run: &Run, plans: &[Plan]) -> Result<Summary> {
 }
 
 pub fn run(command: &Train, global: &Global) -> Result<Completion> {
-    let run = Run::new(&command.request(global)?)?;
+    let run = Run::new(&command.request(global)?, global.select_device()?.device)?;
     if command.dry_run {
         let plans = run.plans(None, &Progress::default())?;
         dry_run(&plans, global)?;
@@ -288,7 +293,7 @@ pub fn run(command: &Train, global: &Global) -> Result<Completion> {
         let models: Vec<_> = summary.models.iter().map(|(_, folder)| folder.to_string_lossy()).collect();
         print(json!({
             "path": run.settings().data.cohort.to_string_lossy(), "run": run.folder.to_string_lossy(), "status": "ok",
-            "classes": plans[0].cohort.classes, "models": models, "unusable_scans": summary.refused, "results": results.collect::<Vec<_>>(),
+            "device": plans[0].device.kind.name(), "classes": plans[0].cohort.classes, "models": models, "unusable_scans": summary.refused, "results": results.collect::<Vec<_>>(),
         }))?;
     } else {
         summary.report().into_iter().try_for_each(print)?;

@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
 
 use super::{Method, Request};
 use crate::base::{Progress, Result};
 use crate::fail;
 use crate::models::{Evaluation, Mode, Model, Tape};
-use crate::ops::{add, channel_means};
+use crate::ops::{Device, add, channel_means, with_floats};
 use crate::volume::{Grid, Volume, quantiles};
 
 /// The map before its ReLU or magnitude is taken, averaged over the folds.
@@ -16,31 +16,33 @@ fn signed(model: &Model, evaluation: &Evaluation, request: &Request, progress: &
     else {
         fail!("{} cannot explain {} at {}", model.description.name, request.class, request.layer);
     };
-    let share = 1.0 / evaluation.tapes.len() as f32;
-    let seed =
-        Tensor::from_iter(names.iter().map(|name| if *name == request.class { share } else { 0.0 }), &Device::Cpu)?
-            .unsqueeze(0)?;
-    let of_fold = |tape: &Tape| match request.method {
-        Method::Saliency => tape.input_gradient(&seed, progress),
+    let share = 1.0 / model.description.folds as f32;
+    let seed = names.iter().map(|name| if *name == request.class { share } else { 0.0 });
+    let seed = Tensor::from_iter(seed, &candle_core::Device::Cpu)?.unsqueeze(0)?;
+    let of_fold = |tape: &Tape, seed: &Tensor| match request.method {
+        Method::Saliency => tape.input_gradient(seed, progress),
         Method::GradCam => {
-            let (values, gradient) = tape.tap_gradient(&tap.name, &seed, progress)?;
+            let (values, gradient) = tape.tap_gradient(&tap.name, seed, progress)?;
             Ok(values.flatten_to(3)?.matmul(&channel_means(&gradient)?.t()?)?)
         }
         Method::HiResCam => {
-            let (values, gradient) = tape.tap_gradient(&tap.name, &seed, progress)?;
+            let (values, gradient) = tape.tap_gradient(&tap.name, seed, progress)?;
             Ok((values * gradient)?.sum(4)?)
         }
     };
-    let mut total = None;
-    for (fold, tape) in evaluation.tapes.iter().enumerate() {
-        progress.advance(fold as f32 * share)?;
-        let map = of_fold(tape)?;
-        total = Some(total.map_or(Ok(map.clone()), |total| add(&total, &map))?);
-    }
-    let Some(total) = total else { fail!("the model has no folds") };
+    let values = model.backward(evaluation, progress, |tapes, device| {
+        let (mut total, seed) = (None, device.hold(&seed)?);
+        for (fold, tape) in tapes.iter().enumerate() {
+            progress.advance(fold as f32 * share)?;
+            let map = of_fold(tape, &seed)?;
+            total = Some(total.map_or(Ok(map.clone()), |total| add(&total, &map))?);
+        }
+        let Some(total) = total else { fail!("the model has no folds") };
+        Ok(with_floats(&total, <[f32]>::to_vec)?)
+    })?;
     let grid = if request.method.uses_layer() { tap.grid(&input) } else { input };
     let [a, b, c] = grid.shape;
-    let stored = Volume::new(Grid { shape: [c, b, a], ..grid }, total.flatten_all()?.to_vec1()?);
+    let stored = Volume::new(Grid { shape: [c, b, a], ..grid }, values);
     Ok(Volume::new(grid, stored.transposed().into_data()))
 }
 
@@ -58,9 +60,11 @@ pub fn explain(model: &Model, evaluation: &Evaluation, request: &Request, progre
 pub struct Reference(Evaluation);
 
 impl Reference {
-    pub fn new(model: &Model, progress: &Progress) -> Result<Self> {
+    pub fn new(model: &Model, device: &Device, progress: &Progress) -> Result<Self> {
         let recipe = &model.description.recipe;
-        model.evaluate(&recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, progress).map(Self)
+        model
+            .evaluate(&recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, device, progress)
+            .map(Self)
     }
 
     /// The top of the colour bar: twice as far as that kind of map swings, either way, on the template.
@@ -73,7 +77,12 @@ impl Reference {
 }
 
 /// The scale of each of `requests`, by its key.
-pub fn reference_scales(model: &Model, requests: &[Request], progress: &Progress) -> Result<BTreeMap<String, f32>> {
-    let reference = Reference::new(model, progress)?;
+pub fn reference_scales(
+    model: &Model,
+    requests: &[Request],
+    device: &Device,
+    progress: &Progress,
+) -> Result<BTreeMap<String, f32>> {
+    let reference = Reference::new(model, device, progress)?;
     requests.iter().map(|request| Ok((request.scale_key(), reference.scale(model, request, progress)?))).collect()
 }

@@ -62,8 +62,8 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
         });
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             ui.label(RichText::new("Research use only").font(theme::strong(13.0)).color(theme::CAUTION));
-            ui.label(RichText::new("CPU  ·").font(theme::regular(13.0)).color(theme::MUTED))
-                .on_hover_text("Where the networks run");
+            ui.add_space(6.0);
+            super::device::menu(ui, app, commands);
         });
     });
     if let Some(session) = app.session.as_ref().filter(|_| app.tab == Tab::Review) {

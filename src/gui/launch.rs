@@ -10,6 +10,7 @@ use eframe::wgpu;
 use super::Window;
 use crate::app::Command;
 use crate::base::{Error, Result, on_interrupt};
+use crate::hardware::Choice;
 use crate::pipeline::Choices;
 
 /// eframe's own settings, but with the adapter's real limits on a volume: on OpenGL it allows only 256 a side.
@@ -41,7 +42,7 @@ fn prefer_x11() -> Option<eframe::EventLoopBuilderHook> {
 }
 
 /// Shows the window until it is closed.
-pub fn run(paths: Vec<PathBuf>, model: Option<PathBuf>, choices: Choices) -> Result<()> {
+pub fn run(paths: Vec<PathBuf>, model: Option<PathBuf>, choices: Choices, device: Choice) -> Result<()> {
     let options = eframe::NativeOptions {
         viewport: ViewportBuilder::default()
             .with_app_id("sulcus")
@@ -61,6 +62,7 @@ pub fn run(paths: Vec<PathBuf>, model: Option<PathBuf>, choices: Choices) -> Res
             context.request_repaint();
         })?;
         let mut window = Window::new(creation, choices.prepared);
+        window.app.apply(Command::ChooseDevice(device));
         window.app.apply(Command::OpenWith(paths, choices));
         model.into_iter().for_each(|path| window.app.apply(Command::OpenModel(path)));
         Ok(Box::new(window) as Box<dyn eframe::App>)

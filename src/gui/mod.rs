@@ -1,6 +1,7 @@
 //! The window. It draws an [`App`] and queues [`Command`]s, and holds no rule of its own.
 
 mod bars;
+mod device;
 mod dialog;
 mod heat_panel;
 mod launch;

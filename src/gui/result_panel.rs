@@ -15,6 +15,11 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, dialog: &mut Dialog) {
         |ui: &mut Ui, text: &str, colour| drop(ui.label(RichText::new(text).font(theme::strong(24.0)).color(colour)));
     if let Some(scored) = session.scored.ready() {
         reading(ui, &scored.reading);
+        app.device
+            .ready()
+            .into_iter()
+            .flat_map(|selection| &selection.notes)
+            .for_each(|text| drop(widgets::note(ui, text)));
     } else if let Some(failure) = session.failure() {
         title(ui, "No score", theme::CAUTION);
         match failure {
@@ -81,10 +86,12 @@ fn reading(ui: &mut Ui, reading: &Reading) {
     };
     age.iter()
         .chain(&reading.prepared.warnings)
+        .chain(reading.evaluation.trouble())
         .chain(&description.notes)
         .for_each(|text| drop(widgets::note(ui, text)));
     ui.collapsing(RichText::new("About this model").color(theme::MUTED), |ui| {
         widgets::note(ui, format!("{}: {}.", description.name, description.architecture.title()));
+        widgets::note(ui, format!("Computed on: {}.", reading.evaluation.device().title()));
         description.performance.iter().for_each(|text| drop(widgets::note(ui, text)));
         if description.performance.is_empty() {
             widgets::note(ui, "Its file records no test of how well it works.");

@@ -142,7 +142,7 @@ impl ModelFile {
                     return Ok((shares.unsqueeze(1)?, EMBEDDING));
                 }
                 let (encoder, progress) = (Network::new(&age_encoder(), &self.weights, &prefix)?, Progress::default());
-                Ok((encoder.forward(&super::age_table(&Device::Cpu)?, &Pass::new(Mode::Score, None, &progress))?.0, 0))
+                Ok((encoder.forward(&super::age_table()?, &Pass::new(Mode::Score, None, &progress))?.0, 0))
             });
             let ages = ages.transpose()?;
             let [embed, hidden, out] = HEAD

@@ -1,5 +1,7 @@
 //! The vocabulary that networks are stated in, and the geometry that follows from a statement.
 
+use std::sync::OnceLock;
+
 use candle_core::{Device, Tensor};
 use nalgebra::Matrix3;
 
@@ -105,13 +107,15 @@ pub fn age_share(row: u32) -> f32 {
 }
 
 /// Sines and cosines of the row number, interleaved.
-pub fn age_table(device: &Device) -> Result<Tensor> {
+pub fn age_table() -> Result<Tensor> {
+    static VALUES: OnceLock<Vec<f32>> = OnceLock::new();
     let value = |index: usize| {
         let (row, feature) = (index / AGE_FEATURES, index % AGE_FEATURES);
         let angle = row as f64 * 10_000f64.powf(-((feature & !1) as f64) / AGE_FEATURES as f64);
         (if feature % 2 == 0 { angle.sin() } else { angle.cos() }) as f32
     };
-    Ok(Tensor::from_iter((0..AGE_ROWS * AGE_FEATURES).map(value), device)?.reshape((AGE_ROWS, AGE_FEATURES))?)
+    let values = VALUES.get_or_init(|| (0..AGE_ROWS * AGE_FEATURES).map(value).collect());
+    Ok(Tensor::from_slice(values, (AGE_ROWS, AGE_FEATURES), &Device::Cpu)?)
 }
 
 /// A named point of a network, and where its cells lie among the input's voxels.

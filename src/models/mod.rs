@@ -22,7 +22,7 @@ pub use file::{ModelFile, Resumption};
 pub use layer::{Layer, Tap, age_row, age_table, taps};
 pub use model::{Answer, Evaluation, Model};
 pub use networks::{AgeEncoding, Architecture, Normalisation, Stem, Variation, Wide};
-pub use weights::{Weights, random_weights};
+pub use weights::{Weights, held, random_weights};
 
 use crate::base::{InFile, Result, contain_panics};
 

@@ -1,16 +1,22 @@
 //! A model that is ready to score.
 
-use candle_core::{Device, Tensor};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::{Description, Mode, ModelFile, Network, Output, Pass, Tap, Tape, taps};
-use crate::base::{Progress, Result};
+use candle_core::Tensor;
+
+use super::{Description, Layer, Mode, ModelFile, Network, Output, Pass, Tap, Tape, Weights, held, taps};
+use crate::base::{Error, Progress, Result, contain_panics};
 use crate::fail;
+use crate::ops::{Device, with_floats};
 use crate::volume::Volume;
 
 pub struct Model {
     pub description: Description,
     pub taps: Vec<Tap>,
-    networks: Vec<Network>,
+    layers: Vec<Layer>,
+    weights: Weights,
+    /// Its folds on each device that it has run on.
+    placed: Mutex<Vec<(Device, Arc<[Network]>)>>,
 }
 
 /// What a model makes of one scan.
@@ -29,10 +35,32 @@ pub enum Answer {
     },
 }
 
+/// One forward pass of each fold.
+struct Passes {
+    device: Device,
+    outputs: Vec<Vec<f32>>,
+    tapes: Vec<Tape>,
+}
+
 pub struct Evaluation {
     pub answer: Answer,
-    /// One for each fold.
-    pub tapes: Vec<Tape>,
+    question: (Tensor, Option<u32>, Mode),
+    passes: Passes,
+    /// On the CPU, once a GPU has failed to go backward.
+    repeated: OnceLock<Passes>,
+    trouble: OnceLock<String>,
+}
+
+impl Evaluation {
+    /// Where the answer was computed.
+    pub fn device(&self) -> &Device {
+        &self.passes.device
+    }
+
+    /// Why the CPU had to stand in, for the answer or for a map.
+    pub fn trouble(&self) -> Option<&String> {
+        self.trouble.get()
+    }
 }
 
 impl Answer {
@@ -67,29 +95,99 @@ impl Model {
     pub fn new(file: ModelFile) -> Result<Self> {
         let ModelFile { description, weights } = file.folded()?;
         let layers = description.layers()?;
-        let networks = description
-            .prefixes()
-            .iter()
-            .map(|prefix| Network::new(&layers, &weights, prefix))
-            .collect::<Result<_>>()?;
-        Ok(Self { taps: taps(&layers, description.recipe.input_grid().shape)?.0, description, networks })
+        let taps = taps(&layers, description.recipe.input_grid().shape)?.0;
+        Ok(Self { description, taps, layers, weights, placed: Mutex::default() })
     }
 
-    /// Scores a recipe's network input. `age` is a row of the age table.
-    pub fn evaluate(&self, input: &Volume, age: Option<u32>, mode: Mode, progress: &Progress) -> Result<Evaluation> {
-        let [a, b, c] = input.grid().shape;
-        let x = Tensor::from_vec(input.transposed().into_data(), (1, a, b, c, 1), &Device::Cpu)?;
-        let pass = Pass::new(mode, age.as_ref().map(std::slice::from_ref), progress);
-        let (mut folds, mut tapes) = (Vec::new(), Vec::new());
-        for network in &self.networks {
-            progress.advance(folds.len() as f32 / self.networks.len() as f32)?;
-            let (output, tape) = network.forward(&x, &pass)?;
-            folds.push(output.flatten_all()?.to_vec1::<f32>()?);
+    /// Gives up its weights on any GPU, and the forms made of them. They are put back when they are next needed.
+    pub fn vacate(&self) {
+        self.placed.lock().unwrap_or_else(PoisonError::into_inner).retain(|(device, _)| !device.is_gpu());
+    }
+
+    /// `None` if a GPU has failed, whose trouble is then noted, so that the CPU takes over.
+    fn attempt<T>(
+        &self,
+        device: &Device,
+        trouble: &OnceLock<String>,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<T>> {
+        match device.run(|| if device.is_gpu() { contain_panics(work) } else { work() }) {
+            Err(Error::Failed(cause)) if device.is_gpu() => {
+                trouble.get_or_init(|| format!("{} failed, so the CPU was used: {cause}.", device.title()));
+                // Whoever else uses the GPU may need what this attempt took.
+                self.vacate();
+                device.release().ok();
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+
+    fn networks(&self, device: &Device) -> Result<Arc<[Network]>> {
+        let placed = || self.placed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, networks)) = placed().iter().find(|(known, _)| known.is_same(device)) {
+            return Ok(Arc::clone(networks));
+        }
+        let (weights, prefixes) = (held(&self.weights, device)?, self.description.prefixes());
+        let networks =
+            prefixes.iter().map(|prefix| Network::new(&self.layers, &weights, prefix)).collect::<Result<_>>()?;
+        // Of two threads that made them at once, both use the first one's.
+        let mut placed = placed();
+        placed.push((device.clone(), Arc::clone(&networks)));
+        Ok(placed.iter().find(|(known, _)| known.is_same(device)).map_or(networks, |(_, first)| Arc::clone(first)))
+    }
+
+    fn passes(
+        &self,
+        (x, age, mode): &(Tensor, Option<u32>, Mode),
+        device: &Device,
+        progress: &Progress,
+    ) -> Result<Passes> {
+        let (networks, x) = (self.networks(device)?, device.hold(x)?);
+        let pass = Pass::new(*mode, age.as_ref().map(std::slice::from_ref), progress);
+        let (mut outputs, mut tapes) = (Vec::new(), Vec::new());
+        for network in networks.iter() {
+            progress.advance(outputs.len() as f32 / networks.len() as f32)?;
+            let (output, tape) = device.run(|| network.forward(&x, &pass))?;
+            outputs.push(with_floats(&output, <[f32]>::to_vec)?);
             tapes.push(tape);
         }
-        if !folds.iter().flatten().all(|value| value.is_finite()) {
+        if !outputs.iter().flatten().all(|value| value.is_finite()) {
             fail!("the model {} gave a result that is not a number; its weights may be damaged", self.description.name);
         }
-        Ok(Evaluation { answer: Answer::new(&self.description.output, &folds), tapes })
+        Ok(Passes { device: device.clone(), outputs, tapes })
+    }
+
+    /// Scores a recipe's network input, on the CPU if `device` fails. `age` is a row of the age table.
+    pub fn evaluate(
+        &self,
+        input: &Volume,
+        age: Option<u32>,
+        mode: Mode,
+        device: &Device,
+        progress: &Progress,
+    ) -> Result<Evaluation> {
+        let [a, b, c] = input.grid().shape;
+        let x = Tensor::from_vec(input.transposed().into_data(), (1, a, b, c, 1), &candle_core::Device::Cpu)?;
+        let (question, trouble) = ((x, age, mode), OnceLock::new());
+        let passes = self.attempt(device, &trouble, || self.passes(&question, device, progress))?;
+        let passes = passes.map_or_else(|| self.passes(&question, &Device::CPU, progress), Ok)?;
+        let answer = Answer::new(&self.description.output, &passes.outputs);
+        Ok(Evaluation { answer, question, passes, repeated: OnceLock::new(), trouble })
+    }
+
+    /// Gives `work` the tape of each fold, and the device that it is on. If that fails, the CPU goes forward again.
+    pub fn backward<T>(
+        &self,
+        evaluation: &Evaluation,
+        progress: &Progress,
+        work: impl Fn(&[Tape], &Device) -> Result<T>,
+    ) -> Result<T> {
+        let Passes { device, tapes, .. } = evaluation.repeated.get().unwrap_or(&evaluation.passes);
+        if let Some(result) = self.attempt(device, &evaluation.trouble, || work(tapes, device))? {
+            return Ok(result);
+        }
+        let again = self.passes(&evaluation.question, &Device::CPU, progress)?;
+        Device::CPU.run(|| work(&evaluation.repeated.get_or_init(|| again).tapes, &Device::CPU))
     }
 }

@@ -15,6 +15,11 @@ use crate::fail;
 /// `f32` tensors by name.
 pub type Weights = BTreeMap<String, Tensor>;
 
+/// The same weights on a device.
+pub fn held(weights: &Weights, device: &crate::ops::Device) -> Result<Weights> {
+    weights.iter().map(|(name, tensor)| Ok((name.clone(), device.hold(tensor)?))).collect()
+}
+
 #[derive(Clone, Copy)]
 enum Start {
     Constant(f32),

@@ -1,14 +1,16 @@
 use candle_core::{Result, Tensor};
 
 use super::cpu::{self, floats};
-use super::{Window, differentiate, dimensions, expect_shape, plain, shape_of};
+use super::device::gpu_of;
+use super::gpu::{self, Gpu};
+use super::{Geometry, Window, dimensions, expect_shape, shape_of};
 
 /// A 3D convolution. It keeps its weights in the forms that the fast paths need, so make it once and reuse it.
 pub struct Conv {
     weight: Tensor,
     bias: Option<Tensor>,
     window: Window,
-    prepared: cpu::conv::Prepared,
+    prepared: (cpu::conv::Prepared, gpu::conv::Prepared),
 }
 
 impl Conv {
@@ -33,36 +35,36 @@ impl Conv {
         [inputs, outputs]: [usize; 2],
         window: Window,
     ) -> Result<(usize, usize)> {
-        Ok(cpu::conv::Geometry { batch, input, output: window.output(input)?, inputs, outputs, window }.cost())
+        Ok(Geometry { batch, input, output: window.output(input)?, inputs, outputs, window }.cost())
     }
 
-    fn geometry(&self, input_shape: &[usize]) -> Result<cpu::conv::Geometry> {
+    fn geometry(&self, input_shape: &[usize]) -> Result<Geometry> {
         let (outputs, inputs, ..) = self.weight.dims5()?;
         match *input_shape {
             [batch, a, b, c, channels] if channels == inputs => {
                 let (input, window) = ([a, b, c], self.window);
-                Ok(cpu::conv::Geometry { batch, input, output: window.output(input)?, inputs, outputs, window })
+                Ok(Geometry { batch, input, output: window.output(input)?, inputs, outputs, window })
             }
             _ => candle_core::bail!("conv needs (batch, x, y, z, {inputs}), not {input_shape:?}"),
         }
     }
 
-    fn plain(&self, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
-        plain::conv(x, weight, self.bias.as_ref(), self.window)
+    fn on<'a>(&'a self, gpu: &'a Gpu, geometry: Geometry) -> gpu::conv::Convolution<'a> {
+        gpu::conv::Convolution { gpu, geometry, weight: &self.weight, prepared: &self.prepared.1 }
     }
 
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
         dimensions("conv", x)?;
-        let geometry = self.geometry(x.dims())?;
-        if !x.device().is_cpu() {
-            return self.plain(x, &self.weight);
+        let (geometry, x) = (self.geometry(x.dims())?, x.contiguous()?);
+        if let Some(gpu) = gpu_of(&x) {
+            return self.on(&gpu, geometry).forward(&x, self.bias.as_ref());
         }
         let bias = self.bias.as_ref().map(Tensor::to_vec1::<f32>).transpose()?;
-        let y = self.prepared.forward(&geometry, &floats(&x.contiguous()?)?, &floats(&self.weight)?, bias.as_deref());
+        let y = self.prepared.0.forward(&geometry, &floats(&x)?, &floats(&self.weight)?, bias.as_deref());
         Tensor::from_vec(y, &shape_of(geometry.batch, geometry.output, geometry.outputs), x.device())
     }
 
-    fn checked_gradient(&self, input_shape: &[usize], gradient: &Tensor) -> Result<(cpu::conv::Geometry, Tensor)> {
+    fn checked_gradient(&self, input_shape: &[usize], gradient: &Tensor) -> Result<(Geometry, Tensor)> {
         let geometry = self.geometry(input_shape)?;
         expect_shape("conv's backward", gradient, &shape_of(geometry.batch, geometry.output, geometry.outputs))?;
         Ok((geometry, gradient.contiguous()?))
@@ -71,12 +73,10 @@ impl Conv {
     /// The gradient for the input, given that for the output.
     pub fn backward_input(&self, input_shape: &[usize], gradient: &Tensor) -> Result<Tensor> {
         let (geometry, gradient) = self.checked_gradient(input_shape, gradient)?;
-        if !gradient.device().is_cpu() {
-            // The op is linear, so its gradient is the same at any input.
-            let x = Tensor::zeros(input_shape, gradient.dtype(), gradient.device())?;
-            return differentiate([&x], &gradient, |[x]| self.plain(x, &self.weight)).map(|[dx]| dx);
+        if let Some(gpu) = gpu_of(&gradient) {
+            return self.on(&gpu, geometry).backward_input(&gradient);
         }
-        let dx = self.prepared.backward_input(&geometry, &floats(&gradient)?, &floats(&self.weight)?);
+        let dx = self.prepared.0.backward_input(&geometry, &floats(&gradient)?, &floats(&self.weight)?);
         Tensor::from_vec(dx, input_shape, gradient.device())
     }
 
@@ -85,11 +85,13 @@ impl Conv {
         let (geometry, gradient) = self.checked_gradient(x.dims(), gradient)?;
         let rows = (gradient.elem_count() / geometry.outputs) as f64;
         let bias = self.bias.as_ref().map(|_| super::activation::moments(&gradient, false)?.0.squeeze(0)? * rows);
-        let weight = if x.device().is_cpu() {
-            let values = cpu::conv::backward_weight(&geometry, &floats(&x.contiguous()?)?, &floats(&gradient)?);
-            Tensor::from_vec(values, self.weight.shape(), x.device())?
-        } else {
-            differentiate([&self.weight], &gradient, |[weight]| self.plain(x, weight)).map(|[weight]| weight)?
+        let x = x.contiguous()?;
+        let weight = match gpu_of(&x) {
+            Some(gpu) => self.on(&gpu, geometry).backward_weight(&x, &gradient)?,
+            None => {
+                let values = cpu::conv::backward_weight(&geometry, &floats(&x)?, &floats(&gradient)?);
+                Tensor::from_vec(values, self.weight.shape(), x.device())?
+            }
         };
         Ok((weight, bias.transpose()?))
     }

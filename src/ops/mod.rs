@@ -1,13 +1,17 @@
 //! 3D network operations on candle tensors, forward and backward.
 //!
 //! Activations are `f32` with channels last: `(batch, x, y, z, channels)`. Convolution weights keep PyTorch's
-//! `(out, in, x, y, z)`. Each op runs its tuned form in [`cpu`] on the CPU, and elsewhere its [`plain`] form,
-//! which is made of candle's own ops and is also the oracle in tests.
+//! `(out, in, x, y, z)`. Each op has a tuned form in [`cpu`], another in [`gpu`] for when it runs inside a GPU's
+//! [`Device::run`], and a [`plain`] form that is made of candle's own ops and is the oracle in tests.
 
 mod activation;
 mod attention;
 mod conv;
 mod cpu;
+mod device;
+mod geometry;
+pub mod gpu;
+mod matrices;
 pub mod plain;
 mod update;
 mod window;
@@ -15,6 +19,8 @@ mod window;
 pub use activation::{Activation, ActivationGradients, Input, Norm, Trace};
 pub use attention::{attend, attend_backward};
 pub use conv::Conv;
+pub use device::{Device, DeviceKind, on_host};
+pub use geometry::Geometry;
 pub use update::Update;
 pub use window::Window;
 
@@ -66,22 +72,23 @@ pub fn all_within(tensor: &Tensor, range: std::ops::RangeInclusive<f32>) -> Resu
 
 /// Lends the values of a tensor as they lie in memory, without a copy if they are on the CPU.
 pub fn with_floats<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> T) -> Result<T> {
-    let tensor = tensor.to_device(&candle_core::Device::Cpu)?.contiguous()?;
+    let tensor = on_host(tensor)?.contiguous()?;
     Ok(read(&cpu::floats(&tensor)?))
 }
 
 /// `a + b`. candle's own sum uses one core.
 pub fn add(a: &Tensor, b: &Tensor) -> Result<Tensor> {
-    if !a.device().is_cpu() {
-        return a + b;
-    }
     expect_shape("add", b, a.dims())?;
-    Tensor::from_vec(cpu::sum(&cpu::floats(&a.contiguous()?)?, &cpu::floats(&b.contiguous()?)?), a.shape(), a.device())
+    let (a, b) = (a.contiguous()?, b.contiguous()?);
+    match device::gpu_of(&a) {
+        Some(gpu) => gpu.add(&a, &b),
+        None => Tensor::from_vec(cpu::sum(&cpu::floats(&a)?, &cpu::floats(&b)?), a.shape(), a.device()),
+    }
 }
 
 /// A single channel, and beside it its negative.
 pub fn both_signs(x: &Tensor) -> Result<Tensor> {
-    if !x.device().is_cpu() {
+    if device::gpu_of(x).is_some() {
         return Tensor::cat(&[x, &x.neg()?], 4);
     }
     let (batch, sides, _) = dimensions("both signs", x)?;
@@ -90,7 +97,7 @@ pub fn both_signs(x: &Tensor) -> Result<Tensor> {
 
 /// The first of two channels less the second, which is the gradient of [`both_signs`].
 pub fn difference(x: &Tensor) -> Result<Tensor> {
-    if !x.device().is_cpu() {
+    if device::gpu_of(x).is_some() {
         return x.narrow(4, 0, 1)? - x.narrow(4, 1, 1)?;
     }
     let (batch, sides, _) = dimensions("a difference", x)?;

@@ -3,7 +3,8 @@
 use candle_core::{Result, Tensor};
 
 use super::cpu::{change, update};
-use super::expect_shape;
+use super::device::gpu_of;
+use super::{expect_shape, gpu};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Update {
@@ -21,6 +22,15 @@ pub enum Update {
 }
 
 impl Update {
+    /// How much of Adam's mean, and of its mean square, is kept at each step.
+    pub(super) const BETAS: [f32; 2] = [0.9, 0.999];
+
+    /// Adam's memories start at zero. To make up for that: the rate, and a factor for the root of the mean square.
+    pub(super) fn unbiased(rate: f32, step: usize) -> (f32, f32) {
+        let [mean_bias, square_bias] = Self::BETAS.map(|beta| 1.0 - f64::from(beta).powf(step as f64));
+        (rate / mean_bias as f32, square_bias.sqrt().recip() as f32)
+    }
+
     /// How many values it remembers for each weight.
     pub fn memories(&self) -> usize {
         match *self {
@@ -34,6 +44,9 @@ impl Update {
         expect_shape("an update", gradient, weight.dims())?;
         expect_shape("an update's memory", memory, &[self.memories(), weight.elem_count()])?;
         let gradient = gradient.contiguous()?;
+        if let Some(gpu) = gpu_of(weight) {
+            return gpu::update::apply(&gpu, *self, weight, &gradient, memory);
+        }
         // An op in place may change one tensor, so the second is borrowed from inside the first.
         change(weight, &gradient, |weights, _| {
             change(memory, &gradient, |memory, gradient| {

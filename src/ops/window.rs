@@ -1,7 +1,7 @@
 use candle_core::Result;
 
 /// A cubic kernel sliding over a volume.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     pub size: usize,
     pub stride: usize,

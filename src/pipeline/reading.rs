@@ -7,6 +7,7 @@ use crate::anatomy::Unfit;
 use crate::base::{Progress, Result};
 use crate::explain::{self, Request};
 use crate::models::{AgeUse, Answer, Evaluation, Mode, Model, age_row};
+use crate::ops::Device;
 use crate::volume::{Grid, Volume};
 
 pub struct Reading {
@@ -16,7 +17,7 @@ pub struct Reading {
     pub input: Volume,
     /// The age in years that the model used.
     pub age: Option<f64>,
-    evaluation: Evaluation,
+    pub evaluation: Evaluation,
 }
 
 /// A map in the MNI space of its recipe.
@@ -33,6 +34,7 @@ impl Prepared {
         model: &Arc<Model>,
         age: Option<f64>,
         mode: Mode,
+        device: &Device,
         progress: &Progress,
     ) -> Result<Reading> {
         let age = match model.description.age {
@@ -45,7 +47,7 @@ impl Prepared {
         let row = age.map(|years| age_row(years).ok_or(Unfit::AgeNeeded)).transpose()?;
         progress.report("Scoring", 0.0)?;
         let input = self.network_input()?;
-        let evaluation = model.evaluate(&input, row, mode, progress)?;
+        let evaluation = model.evaluate(&input, row, mode, device, progress)?;
         Ok(Reading { prepared: Arc::clone(self), model: Arc::clone(model), input, age, evaluation })
     }
 }

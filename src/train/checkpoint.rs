@@ -11,6 +11,7 @@ use super::learner::Learner;
 use crate::base::{Error, InFile, Result, Staged};
 use crate::models::run_folder::{BEST, LAST};
 use crate::models::{ModelFile, Resumption};
+use crate::ops::Device;
 
 /// How far a fold has come.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,9 +36,9 @@ pub fn position(folder: &Path) -> Result<Option<Position>> {
     serde_json::from_str(&text).map_err(|_| Error::Failed("it holds no place to resume from".into())).in_file(&path)
 }
 
-pub fn learner(folder: &Path) -> Result<Learner> {
+pub fn learner(folder: &Path, device: &Device) -> Result<Learner> {
     let (model, Resumption { tensors, .. }) = ModelFile::read_resumable(&folder.join(LAST))?;
-    Learner::new(model, tensors)
+    Learner::new(model, &tensors, device)
 }
 
 /// Writes at once, and waits for the disk on a thread of its own while training goes on.

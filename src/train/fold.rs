@@ -42,11 +42,15 @@ pub struct Fold<'a> {
 
 impl Dataset<'_> {
     /// The logits of `classify` for each scan.
-    pub fn logits(&self, model: &Model, examples: &[Example], progress: &Progress) -> Result<Vec<Vec<f32>>> {
+    pub fn logits(&self, model: &Model, examples: &[Example], monitor: &Monitor) -> Result<Vec<Vec<f32>>> {
+        let (progress, trouble) = (&monitor.progress, std::cell::OnceCell::new());
         let of_example = |(at, example): (usize, &Example)| {
             progress.advance(at as f32 / examples.len() as f32)?;
             let age = example.age_row().filter(|_| model.description.architecture.uses_age());
-            match model.evaluate(&self.input(example, None)?, age, Mode::Score, &progress.quiet())?.answer {
+            let evaluation =
+                model.evaluate(&self.input(example, None)?, age, Mode::Score, &self.plan.device, &progress.quiet())?;
+            evaluation.trouble().into_iter().for_each(|text| _ = trouble.get_or_init(|| monitor.say(text.clone())));
+            match evaluation.answer {
                 Answer::Classes { logits, .. } => Ok(logits),
                 Answer::Score { .. } => fail!("a trained model gives classes"),
             }
@@ -99,9 +103,13 @@ impl<'a> Fold<'a> {
             (&dataset.plan.settings.training, dataset.examples(fold, Part::Train), dataset.digest(fold));
         monitor.progress.report("Starting", 0.0)?;
         let (learner, position) = match checkpoint::position(folder)? {
-            Some(position) => (checkpoint::learner(folder)?, position),
+            Some(position) => (checkpoint::learner(folder, &dataset.plan.learning.device)?, position),
             None => (
-                Learner::new(dataset.first_model(name, &training)?, Default::default())?,
+                Learner::new(
+                    dataset.first_model(name, &training)?,
+                    &Default::default(),
+                    &dataset.plan.learning.device,
+                )?,
                 Position { digest, ..Position::default() },
             ),
         };
@@ -186,7 +194,10 @@ impl<'a> Fold<'a> {
             done,
         ));
         let update = Learner::update(&settings.training, done, self.course.all_steps);
-        let loss = self.learner.step(batch, &pass, &self.class_weights, update, progress)?;
+        let loss = self
+            .learner
+            .step(batch, &pass, &self.class_weights, update, progress)
+            .map_err(|error| self.on_device(error))?;
         if !(loss.value() as f32).is_finite() {
             return Err(self.diverged(done + 1));
         }
@@ -199,6 +210,19 @@ impl<'a> Fold<'a> {
             accuracy: loss.accuracy() as f32,
             learning_rate: settings.training.rate(done, self.course.all_steps) as f32,
         })
+    }
+
+    /// A GPU's failure, which is usually that of its memory, with what to do about it.
+    fn on_device(&self, error: Error) -> Error {
+        let (device, step) = (&self.dataset.plan.device, self.position.step + 1);
+        match error {
+            Error::Failed(cause) if device.is_gpu() => {
+                let advice = "Resume on another device, or start a new run with a smaller batch";
+                let cause = format!("{} failed at step {step}: {cause}. {advice}", device.title());
+                Error::File { path: self.folder.into(), cause }
+            }
+            other => other,
+        }
     }
 
     fn diverged(&self, step: usize) -> Error {
@@ -223,7 +247,7 @@ impl<'a> Fold<'a> {
     /// The model as it stands, with its norms measured on about `scans` scans. It fails unless it is sound.
     fn snapshot(&mut self, scans: usize, progress: &Progress) -> Result<ModelFile> {
         self.dataset.measure_norms(&mut self.learner, &self.training, scans, progress)?;
-        let ModelFile { description, weights } = self.learner.model.clone();
+        let ModelFile { description, weights } = self.learner.model_on_host()?;
         ModelFile::new(description, weights).map_err(|_| self.diverged(self.position.step))
     }
 
@@ -246,7 +270,7 @@ impl<'a> Fold<'a> {
         let (progress, step) = (&self.monitor.progress, self.position.step);
         progress.report("Validating", 0.0)?;
         let model = Model::new(self.snapshot((self.training.len() / 4).clamp(NORM_SCANS.0, NORM_SCANS.1), progress)?)?;
-        let logits = self.dataset.logits(&model, &self.validation, progress).map_err(|error| match error {
+        let logits = self.dataset.logits(&model, &self.validation, self.monitor).map_err(|error| match error {
             Error::Failed(_) => self.diverged(step),
             other => other,
         })?;
@@ -281,8 +305,9 @@ impl<'a> Fold<'a> {
         let (start, progress, request) = (Instant::now(), self.monitor.progress.quiet(), Request::default_for(model));
         let input = self.dataset.input(example, None)?;
         let age = example.age_row().filter(|_| model.description.architecture.uses_age());
-        let map =
-            explain::explain(model, &model.evaluate(&input, age, Mode::Explain, &progress)?, &request, &progress)?;
+        let evaluation = model.evaluate(&input, age, Mode::Explain, &self.dataset.plan.device, &progress)?;
+        let map = explain::explain(model, &evaluation, &request, &progress)?;
+        evaluation.trouble().into_iter().for_each(|text| self.monitor.say(text.clone()));
         let truth = &self.dataset.plan.cohort.classes[example.member.class];
         let caption =
             format!("{} for {}, on a validation scan labelled {truth}", request.method.title(), request.class);

@@ -5,14 +5,16 @@ use candle_core::{DType, Tensor};
 use super::loader::Batch;
 use super::settings::{Optimizer, Schedule};
 use crate::base::{Progress, Result};
-use crate::models::{Layer, Mode, ModelFile, Network, Pass, Weights};
-use crate::ops::Update;
+use crate::models::{Layer, Mode, ModelFile, Network, Pass, Weights, held};
+use crate::ops::{Device, Update, on_host};
 
+/// Its tensors are on its device.
 pub struct Learner {
     pub model: ModelFile,
     /// The optimiser's, by the name of each weight.
     pub memory: Weights,
     layers: Vec<Layer>,
+    device: Device,
 }
 
 /// Cross-entropy, as a mean that is weighted by class.
@@ -46,8 +48,14 @@ impl Loss {
 }
 
 impl Learner {
-    pub fn new(model: ModelFile, memory: Weights) -> Result<Self> {
-        Ok(Self { layers: model.description.layers()?, model, memory })
+    pub fn new(ModelFile { description, weights }: ModelFile, memory: &Weights, device: &Device) -> Result<Self> {
+        let (layers, memory, weights) = (description.layers()?, held(memory, device)?, held(&weights, device)?);
+        Ok(Self { model: ModelFile { description, weights }, memory, layers, device: device.clone() })
+    }
+
+    /// The model as it stands, on the CPU.
+    pub fn model_on_host(&self) -> Result<ModelFile> {
+        Ok(ModelFile { description: self.model.description.clone(), weights: held(&self.model.weights, &Device::CPU)? })
     }
 
     /// For the step after `done` of `all`.
@@ -68,9 +76,10 @@ impl Learner {
         update: Update,
         progress: &Progress,
     ) -> Result<Loss> {
-        let (logits, tape) = Network::new(&self.layers, &self.model.weights, "")?.forward(&batch.x, pass)?;
+        let (device, network) = (&self.device, Network::new(&self.layers, &self.model.weights, "")?);
+        let (logits, tape) = device.run(|| network.forward(&device.hold(&batch.x)?, pass))?;
         let (mut loss, mut slopes) = (Loss::default(), Vec::new());
-        for (logits, &class) in logits.to_vec2::<f32>()?.iter().zip(&batch.classes) {
+        for (logits, &class) in on_host(&logits)?.to_vec2::<f32>()?.iter().zip(&batch.classes) {
             let errors = (0..)
                 .zip(loss.add(logits, class, class_weights))
                 .map(|(other, share)| share - f64::from(other == class));
@@ -82,13 +91,14 @@ impl Learner {
         // A slope of 1e-30 teaches nothing, and would fill the backward pass with slow denormal numbers.
         let slopes = slopes.iter().map(|slope| if slope.abs() < 1e-12 { 0.0 } else { (slope / loss.weight) as f32 });
         let gradient = Tensor::from_iter(slopes, logits.device())?.reshape(logits.shape())?;
-        for (name, gradient) in tape.weight_gradients(&gradient, progress)? {
+        for (name, gradient) in device.run(|| tape.weight_gradients(&gradient, progress))? {
             let weight = &self.model.weights[&name];
             if !self.memory.contains_key(&name) {
-                let zeros = Tensor::zeros((update.memories(), weight.elem_count()), DType::F32, weight.device())?;
-                self.memory.insert(name.clone(), zeros);
+                let zeros =
+                    Tensor::zeros((update.memories(), weight.elem_count()), DType::F32, &candle_core::Device::Cpu)?;
+                self.memory.insert(name.clone(), device.hold(&zeros)?);
             }
-            update.apply(weight, &gradient, &self.memory[&name])?;
+            device.run(|| update.apply(weight, &gradient, &self.memory[&name]))?;
         }
         Ok(loss)
     }
@@ -106,8 +116,8 @@ impl Learner {
         for batch in batches {
             let batch = batch?;
             let pass = Pass::new(Mode::Measure, batch.ages.as_deref(), progress);
-            network.forward(&batch.x, &pass)?;
-            measured.push(pass.into_statistics());
+            self.device.run(|| network.forward(&self.device.hold(&batch.x)?, &pass))?;
+            measured.push(held(&pass.into_statistics(), &Device::CPU)?);
         }
         for [mean_name, variance_name] in
             names.iter().map(|name| ["mean", "var"].map(|part| format!("{name}.running_{part}")))
@@ -117,7 +127,9 @@ impl Learner {
             let (means, variances) = (stacked(&mean_name)?, stacked(&variance_name)?);
             let mean = means.mean(0)?;
             let variance = (variances + means.broadcast_sub(&mean)?.sqr()?)?.mean(0)?;
-            self.model.weights.extend([(mean_name, mean), (variance_name, variance)]);
+            self.model
+                .weights
+                .extend([(mean_name, self.device.hold(&mean)?), (variance_name, self.device.hold(&variance)?)]);
         }
         Ok(())
     }

@@ -108,7 +108,9 @@ impl Dataset<'_> {
         steps: Range<usize>,
         consume: impl FnOnce(&mut dyn Iterator<Item = Result<Batch>>) -> Result<T>,
     ) -> Result<T> {
-        let ((sender, receiver), threads) = (sync_channel(0), rayon::current_num_threads().div_ceil(4));
+        // Beside a GPU, the cores have nothing else to do.
+        let threads = rayon::current_num_threads().div_ceil(if self.plan.device.is_gpu() { 1 } else { 4 });
+        let (sender, receiver) = sync_channel(0);
         let produce = move || {
             let mut order = Vec::new();
             for step in steps {

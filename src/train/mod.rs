@@ -25,7 +25,7 @@ pub use records::{StepRecord, Validation};
 pub use request::Request;
 pub use results::{Comparison, Summary};
 pub use run::Run;
-pub use settings::Settings;
+pub use settings::{Precision, Settings};
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;

@@ -6,12 +6,14 @@ use super::Settings;
 use super::config::Entry;
 use super::estimate::{Estimate, Work, bytes_text, duration_text, free_memory};
 use super::learner::Learner;
-use super::settings::ClassWeights;
+use super::settings::{ClassWeights, Precision};
 use crate::anatomy::Registration;
 use crate::base::{Error, Progress, Result};
 use crate::cohort::{Cohort, Member, Part, Split, Task, by_reason, people};
 use crate::fail;
+use crate::hardware::Selection;
 use crate::models::{Description, Output, Source, Training, age_row};
+use crate::ops::Device;
 use crate::pipeline::Choices;
 
 pub struct Plan {
@@ -24,6 +26,10 @@ pub struct Plan {
     /// The model, but for what it was trained on.
     pub description: Description,
     pub estimate: Estimate,
+    /// For scoring, which is always in f32.
+    pub device: Device,
+    /// The same, in the precision of the steps.
+    pub learning: Selection,
 }
 
 /// Who is in one set.
@@ -99,7 +105,12 @@ pub(super) fn choices(options: &crate::cohort::Options) -> Result<Choices> {
 }
 
 impl Plan {
-    pub(super) fn new(Entry { name, settings }: Entry, cohort: Cohort, progress: &Progress) -> Result<Self> {
+    pub(super) fn new(
+        Entry { name, settings }: Entry,
+        cohort: Cohort,
+        device: &Device,
+        progress: &Progress,
+    ) -> Result<Self> {
         cohort.check(&settings.data)?;
         let task = Task { classes: cohort.classes.clone() };
         if task.classes.len() < 2 {
@@ -114,8 +125,11 @@ impl Plan {
         let split = Split::new(&cohort, &settings.split, settings.seed)?;
         let description = describe(&settings, &task.classes)
             .map_err(|error| Error::Usage(format!("the model cannot be made: {error}")))?;
-        let estimate = Estimate::new(&description, &work(&settings, &cohort, &externals, &split)?)?;
-        let plan = Self { name, settings, cohort, externals, split, description, estimate };
+        let estimate = Estimate::new(&description, &work(&settings, &cohort, &externals, &split)?, device)?;
+        let plain = Selection { device: device.clone(), notes: Vec::new() };
+        let learning = if settings.training.precision == Precision::Mixed { plain.mixing_precision() } else { plain };
+        let plan =
+            Self { name, settings, cohort, externals, split, description, estimate, device: device.clone(), learning };
         plan.check_sets(|_| true)?;
         plan.check_sides("subject", |member| Some(&member.person))?;
         plan.check_sides("subject, going by the files' names,", Member::person_by_file)?;
@@ -179,7 +193,7 @@ impl Plan {
     }
 
     pub fn check_memory(&self) -> Result<()> {
-        let (Estimate { memory, memory_a_scan, .. }, free) = (self.estimate, free_memory());
+        let (Estimate { memory, memory_a_scan, .. }, free) = (self.estimate, free_memory(&self.device)?);
         if memory > free {
             let batch = self.settings.training.batch_size;
             let advice = match (batch as f64 - (memory - free) / memory_a_scan).floor() {
@@ -187,8 +201,9 @@ impl Plan {
                 _ => "Not even one scan fits; try".into(),
             };
             fail!(
-                "a batch of {batch} needs about {} of memory, and {} is free. {advice} a smaller width or a larger recipe.voxel_size",
+                "a batch of {batch} needs about {} of {}, and {} is free. {advice} a smaller width or a larger recipe.voxel_size",
                 bytes_text(memory),
+                if self.device.is_gpu() { "the GPU's memory" } else { "memory" },
                 bytes_text(free)
             );
         }
@@ -251,10 +266,11 @@ impl Plan {
     pub fn cost_report(&self) -> String {
         let Estimate { memory, training_seconds, preparing_seconds, cache_bytes, model_bytes, .. } = self.estimate;
         format!(
-            "{}: about {} to prepare the scans and {} to train, with {} of memory and {} of disk.",
+            "{}: about {} to prepare the scans and {} to train on {}, with {} of memory and {} of disk.",
             self.description.architecture.title(),
             duration_text(preparing_seconds),
             duration_text(training_seconds),
+            if self.device.is_gpu() { self.device.title() } else { "the CPU".into() },
             bytes_text(memory),
             bytes_text(cache_bytes + model_bytes)
         )

@@ -8,7 +8,7 @@ use super::config::{Config, leaves};
 use crate::base::{Error, Result};
 
 /// The settings that have an option of their own.
-const OPTIONS: [(&str, &str); 16] = [
+const OPTIONS: [(&str, &str); 17] = [
     ("preset", "--preset"),
     ("seed", "--seed"),
     ("data.task", "--task"),
@@ -25,6 +25,7 @@ const OPTIONS: [(&str, &str); 16] = [
     ("training.epochs", "--epochs"),
     ("training.max_steps", "--max-steps"),
     ("training.learning_rate", "--learning-rate"),
+    ("training.precision", "--precision"),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]

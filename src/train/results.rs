@@ -65,15 +65,17 @@ impl Scores {
     /// Scores the best model on every set but the training one, and writes that into the model too.
     pub fn of(dataset: &Dataset, fold: usize, position: &Position, folder: &Path, monitor: &Monitor) -> Result<Self> {
         let (plan, path) = (dataset.plan, folder.join(BEST));
-        let (mut best, classes) = (Learner::new(models::read(&path)?, Default::default())?, &plan.cohort.classes);
+        let (mut best, classes) =
+            (Learner::new(models::read(&path)?, &Default::default(), &plan.device)?, &plan.cohort.classes);
         monitor.progress.report("Testing", 0.0)?;
         dataset.measure_norms(&mut best, &dataset.examples(fold, Part::Train), FINAL_NORM_SCANS, &monitor.progress)?;
-        let mut file = best.model;
+        let mut file = best.model_on_host()?;
+        drop(best);
         let (model, mut sets, mut rows) = (Model::new(file.clone())?, Vec::new(), Vec::new());
         for (set, examples) in dataset.held_out(fold) {
             monitor.progress.report("Testing", 0.0)?;
             let mut predictions = Vec::new();
-            for (logits, example) in dataset.logits(&model, &examples, &monitor.progress)?.iter().zip(&examples) {
+            for (logits, example) in dataset.logits(&model, &examples, monitor)?.iter().zip(&examples) {
                 let (member, probabilities) = (example.member, Loss::default().add(logits, 0, &[1.0]));
                 let prediction = Prediction { person: member.person.clone(), truth: member.class, probabilities };
                 let (truth, predicted) = (&classes[member.class], &classes[prediction.predicted()]);

@@ -13,6 +13,7 @@ use super::{Comparison, Monitor, Plan, Request, Settings, StepRecord, Summary, c
 use crate::base::{Error, InFile, Progress, Result, Staged, write_atomically};
 use crate::cohort::{Cohort, MISSING_FILE, Part};
 use crate::models::run_folder::{CONFIG, FOLD, is_run};
+use crate::ops::Device;
 
 const CACHE: &str = "cache";
 const LOCK: &str = ".lock";
@@ -21,6 +22,8 @@ pub struct Run {
     pub folder: PathBuf,
     /// There is a run in the folder, and it goes on.
     pub is_resumed: bool,
+    /// It is no setting, so a run can go on elsewhere.
+    device: Device,
     config: Config,
     entries: Vec<Entry>,
 }
@@ -41,7 +44,7 @@ fn entry_folder(index: usize, name: &str) -> String {
 
 impl Run {
     /// Settles the settings. Nothing is written.
-    pub fn new(request: &Request) -> Result<Self> {
+    pub fn new(request: &Request, device: Device) -> Result<Self> {
         let is_resumed = request.resume && is_run(&request.out);
         let stored = if is_resumed { Config::read(&request.out.join(CONFIG))? } else { Config::default() };
         let config = request.over(stored.clone())?;
@@ -59,7 +62,7 @@ impl Run {
                 )));
             }
         }
-        Ok(Self { folder: request.out.clone(), is_resumed, config, entries })
+        Ok(Self { folder: request.out.clone(), is_resumed, device, config, entries })
     }
 
     /// Those of the first entry.
@@ -97,7 +100,7 @@ impl Run {
     pub fn plans(&self, mut first: Option<Cohort>, progress: &Progress) -> Result<Vec<Plan>> {
         let plan = |entry: &Entry| {
             let cohort = first.take().map_or_else(|| entry.settings.read_cohort(progress), Ok)?;
-            Plan::new(entry.clone(), cohort, progress)
+            Plan::new(entry.clone(), cohort, &self.device, progress)
         };
         self.entries.iter().map(plan).collect()
     }
@@ -118,6 +121,13 @@ impl Run {
 
     /// Trains what is not finished yet. If it is cancelled it saves, and gives [`Error::Cancelled`].
     pub fn execute(&self, plans: &[Plan], monitor: &Monitor) -> Result<Summary> {
+        let outcome = self.train(plans, monitor);
+        // The window goes on, and has no use for that memory.
+        self.device.release().ok();
+        outcome
+    }
+
+    fn train(&self, plans: &[Plan], monitor: &Monitor) -> Result<Summary> {
         plans.iter().try_for_each(Plan::check_memory)?;
         let _lock = self.check_folder().and_then(|()| self.lock())?;
         self.check_folder()?;

@@ -50,6 +50,15 @@ pub enum Optimizer {
     Adam,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Precision {
+    #[default]
+    F32,
+    /// Convolutions in bfloat16, on a device that has them.
+    Mixed,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "true, false, or a list with a number for each class")]
 pub enum ClassWeights {
@@ -77,6 +86,8 @@ pub struct Schedule {
     /// The farthest that the crop moves from its place, in voxels.
     pub shift: usize,
     pub shuffle: bool,
+    #[serde(default)]
+    pub precision: Precision,
     /// A model whose weights are the first ones.
     pub start_from: Option<PathBuf>,
     /// Where prepared scans are kept, if not in the run's folder.

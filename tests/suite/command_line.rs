@@ -126,13 +126,39 @@ fn clinicas_output_is_not_registered_again() {
 }
 
 #[test]
+fn a_result_names_its_device_and_one_that_is_missing_is_an_error() {
+    let folder = prepared(&["a.nii"]);
+    let listed = run(&folder, "devices --quick");
+    assert_eq!((listed.status, listed.records.len()), (0, 3));
+    let classify = |device: &str| {
+        run(&folder, &format!("classify a.nii --prepared --age 70 --model m.safetensors --device {device}"))
+    };
+    let mut best = "cpu";
+    for record in &listed.records {
+        let name = record["device"].as_str().unwrap();
+        let done = classify(name);
+        if record["status"] == "ok" {
+            assert_eq!((done.status, &done.records[0]["device"]), (0, &record["device"]));
+            best = name;
+        } else {
+            let is_built_in =
+                [("cuda", cfg!(feature = "cuda")), ("metal", cfg!(feature = "metal"))].contains(&(name, true));
+            let words = if is_built_in { "device could be used".into() } else { format!("--features {name}") };
+            assert!(done.status == 1 && done.records.is_empty() && done.errors.contains(&words), "{}", done.errors);
+        }
+    }
+    assert_eq!(classify("auto").records[0]["device"], best);
+    let timed = run(&folder, "devices --device cpu --arch wide-cnn --width 1");
+    assert!(timed.records.len() == 4 && timed.records[1..].iter().all(|row| row["seconds"].as_f64().unwrap() > 0.0));
+}
+
+#[test]
 fn failures_have_their_own_exit_status_and_lose_nothing() {
     let folder = prepared(&["a.nii", "a_mask.nii.gz"]);
     let before = std::fs::read(folder.path().join("a.nii")).unwrap();
     let failures = [
         ("classify a.nii", 2, "--model"),
         ("classify a.nii --model a.nii", 1, "a.nii: this is not a Sulcus model"),
-        ("classify a.nii --model m.safetensors --device cuda", 1, "CPU only"),
         ("classify --csv a.nii a_mask.nii.gz --model m.safetensors", 2, "named like a scan"),
         ("explain a.nii --model m.safetensors --out . --layer block1", 2, "it has block2, block3, block4"),
         ("explain a.nii --model m.safetensors --out . --class FTD", 2, "it has CN, MCI, AD"),

@@ -2,14 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use candle_core::{DType, Device, Result, Tensor, Var};
+use candle_core::Device::Cpu;
+use candle_core::{DType, Result, Tensor, Var};
 use sulcus::base::Progress;
 use sulcus::models::{
-    Architecture, Layer, Mode, Network, Normalisation, Pass, Stem, Variation, Weights, Wide, age_table, random_weights,
+    Architecture, Layer, Mode, Network, Normalisation, Pass, Stem, Variation, Weights, Wide, age_table, held,
+    random_weights,
 };
-use sulcus::ops::{Window, plain};
+use sulcus::ops::{Device, Window, plain};
 
+use crate::stand_ins::on_every_device;
 use crate::support::{assert_close, random_tensor};
+
+on_every_device!(resattnet, wide_cnn, the_baselines_and_the_wide_cnns_variations, qiu);
 
 const AGES: [u32; 2] = [141, 170];
 
@@ -28,7 +33,7 @@ impl Oracle {
     fn layer(&mut self, layer: &Layer, x: &Tensor) -> Result<Tensor> {
         let weights = self.weights.clone();
         let get = |name: &str, part: &str| weights[&format!("{name}.{part}")].as_tensor().clone();
-        let ages = Tensor::new(&AGES, &Device::Cpu)?;
+        let ages = Tensor::new(&AGES, &Cpu)?;
         match layer {
             Layer::Conv { name, window, bias, .. } => {
                 plain::conv(x, &get(name, "weight"), bias.then(|| get(name, "bias")).as_ref(), *window)
@@ -60,8 +65,7 @@ impl Oracle {
             Layer::Linear { name, .. } => x.matmul(&get(name, "weight").t()?)?.broadcast_add(&get(name, "bias")),
             Layer::LayerNorm { name, .. } => plain::layer_norm(x, &get(name, "weight"), &get(name, "bias")),
             Layer::AddAge { encoder } => {
-                x + self
-                    .run(encoder, &age_table(&Device::Cpu).unwrap().to_dtype(DType::F64)?.index_select(&ages, 0)?)?
+                x + self.run(encoder, &age_table().unwrap().to_dtype(DType::F64)?.index_select(&ages, 0)?)?
             }
             Layer::AppendAge => Tensor::cat(&[x, &(ages.to_dtype(DType::F64)? / 240.0)?.unsqueeze(1)?], 1),
             Layer::Dropout { .. } => Ok(x.clone()),
@@ -74,14 +78,16 @@ impl Oracle {
 fn shaken(layers: &[Layer]) -> Weights {
     let shake = |((name, tensor), seed): ((String, Tensor), u64)| {
         let change = (random_tensor(tensor.dims(), seed) * if tensor.rank() < 2 { 0.4 } else { 0.0 }).unwrap();
+        // Where a whole window is dead, the next pool has exact ties, which rounding may settle either way.
+        let change = if name.ends_with("norm.bias") { change.abs().unwrap() } else { change };
         (name, (tensor + change).unwrap())
     };
     random_weights(layers, 0).unwrap().into_iter().zip(0..).map(shake).collect()
 }
 
-fn compare(layers: &[Layer], x: &Tensor) {
+fn compare(device: &Device, layers: &[Layer], x: &Tensor) {
     let (weights, progress) = (shaken(layers), Progress::default());
-    let network = Network::new(layers, &weights, "").unwrap();
+    let network = Network::new(layers, &held(&weights, device).unwrap(), "").unwrap();
     let wide = |tensor: &Tensor| Var::from_tensor(&tensor.to_dtype(DType::F64).unwrap()).unwrap();
     for mode in [Mode::Explain, Mode::Train] {
         let variables = weights.iter().map(|(name, tensor)| (name.clone(), wide(tensor))).collect();
@@ -91,7 +97,9 @@ fn compare(layers: &[Layer], x: &Tensor) {
         let seed = random_tensor(expected.dims(), 7);
         let store = (&expected * seed.to_dtype(DType::F64).unwrap()).unwrap().sum_all().unwrap().backward().unwrap();
 
-        let (output, tape) = network.forward(x, &Pass::new(mode, Some(&AGES), &progress)).unwrap();
+        let seed = device.hold(&seed).unwrap();
+        let (output, tape) =
+            network.forward(&device.hold(x).unwrap(), &Pass::new(mode, Some(&AGES), &progress)).unwrap();
         assert_close("output", &output, &expected, 1e-4);
         if mode == Mode::Explain {
             assert_close("input", &tape.input_gradient(&seed, &progress).unwrap(), store.get(&input).unwrap(), 1e-3);
@@ -125,10 +133,9 @@ fn compare(layers: &[Layer], x: &Tensor) {
     }
 }
 
-#[test]
-fn resattnet() {
+fn resattnet(device: &Device) {
     let layers = Architecture::Resattnet { depth: 18, width: 4, attends: vec![2, 3, 4] }.layers([0; 3], 2).unwrap();
-    compare(&layers, &random_tensor(&[2, 20, 18, 34, 1], 0));
+    compare(device, &layers, &random_tensor(&[2, 20, 18, 34, 1], 0));
 }
 
 /// The real layers, with the later windows made small so that the oracle can follow.
@@ -149,31 +156,28 @@ fn shrunk(architecture: &Architecture, keep: usize, sides: [usize; 3]) -> Vec<La
     layers
 }
 
-#[test]
-fn wide_cnn() {
+fn wide_cnn(device: &Device) {
     let layers =
         shrunk(&Architecture::WideCnn(Wide { width: 1, age_encoding: true, ..Wide::default() }), 9, [21, 19, 20]);
     // With so small a spread the norm's epsilon matters, and so does the folded stem's path through the variance.
     for spread in [1.0, 0.005] {
-        compare(&layers, &(random_tensor(&[2, 21, 19, 20, 1], 0) * spread).unwrap());
+        compare(device, &layers, &(random_tensor(&[2, 21, 19, 20, 1], 0) * spread).unwrap());
     }
 }
 
-#[test]
-fn the_baselines_and_the_wide_cnns_variations() {
+fn the_baselines_and_the_wide_cnns_variations(device: &Device) {
     let resnet = Architecture::Resnet { depth: 18, width: 4, norm: Normalisation::Instance, stem: Stem::K1K3 };
-    compare(&resnet.layers([20, 18, 34], 2).unwrap(), &random_tensor(&[2, 20, 18, 34, 1], 0));
+    compare(device, &resnet.layers([20, 18, 34], 2).unwrap(), &random_tensor(&[2, 20, 18, 34, 1], 0));
     let wide =
         Wide { width: 1, norm: Normalisation::Batch, age_encoding: true, age_concatenated: true, ..Wide::default() };
-    compare(&shrunk(&Architecture::WideCnn(wide), 4, [11, 9, 10]), &random_tensor(&[2, 11, 9, 10, 1], 0));
+    compare(device, &shrunk(&Architecture::WideCnn(wide), 4, [11, 9, 10]), &random_tensor(&[2, 11, 9, 10, 1], 0));
 }
 
 #[test]
 fn dropout_keeps_the_mean_and_passes_gradients_where_it_passed_values() {
     let (network, progress) =
         (Network::new(&[Layer::Dropout { share: 0.25 }], &Weights::new(), "").unwrap(), Progress::default());
-    let (ones, random) =
-        (Tensor::ones((1, 4000), DType::F32, &Device::Cpu).unwrap(), rand::SeedableRng::seed_from_u64(0));
+    let (ones, random) = (Tensor::ones((1, 4000), DType::F32, &Cpu).unwrap(), rand::SeedableRng::seed_from_u64(0));
     let (y, tape) = network.forward(&ones, &Pass::new(Mode::Explain, None, &progress).with_dropout(random)).unwrap();
     assert_close("gradient", &tape.input_gradient(&ones, &progress).unwrap(), &y, 0.0);
     let kept = crate::support::values(&y);
@@ -183,9 +187,8 @@ fn dropout_keeps_the_mean_and_passes_gradients_where_it_passed_values() {
     );
 }
 
-#[test]
-fn qiu() {
-    compare(&shrunk(&Architecture::Qiu {}, 5, [17, 19, 15]), &random_tensor(&[2, 17, 19, 15, 1], 0));
+fn qiu(device: &Device) {
+    compare(device, &shrunk(&Architecture::Qiu {}, 5, [17, 19, 15]), &random_tensor(&[2, 17, 19, 15, 1], 0));
 }
 
 #[test]

@@ -49,8 +49,11 @@ fn a_lesion_shows_where_it_is_whatever_the_storage_order() {
         let maps = cases.each_ref().map(|case| {
             let prepared = Arc::new(case.prepare(&model.description.recipe, &progress).unwrap());
             let request = Request { method, layer: layer.into(), ..Request::default_for(&model) };
-            let heatmap =
-                prepared.score(&model, None, Mode::Explain, &progress).unwrap().explain(&request, &progress).unwrap();
+            let heatmap = prepared
+                .score(&model, None, Mode::Explain, &sulcus::ops::Device::CPU, &progress)
+                .unwrap()
+                .explain(&request, &progress)
+                .unwrap();
             let map = heatmap.on_grid(&case.scan.grid);
             assert!(regions(&map, &prepared.segment().1)[0].name.starts_with("Right"));
             map

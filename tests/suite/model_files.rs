@@ -3,6 +3,7 @@ use std::path::Path;
 use sulcus::base::Progress;
 use sulcus::explain::{Request, reference_scales};
 use sulcus::models::{self, Answer, Architecture, Mode, Model, ModelFile, Network, Pass, Source, Wide, age_row};
+use sulcus::ops::Device;
 use sulcus::volume::Volume;
 use tempfile::tempdir;
 
@@ -11,7 +12,7 @@ use crate::support::{aged_model, assert_close, data, lesion_detector, noise, ran
 fn logits(model: &Model) -> Vec<f32> {
     let grid = model.description.recipe.input_grid();
     let input = Volume::from_fn(grid, |[i, j, k]| ((i * 7 + j * 3 + k * k) % 23) as f32 / 10.0 - 1.0);
-    match model.evaluate(&input, None, Mode::Score, &Progress::default()).unwrap().answer {
+    match model.evaluate(&input, None, Mode::Score, &Device::CPU, &Progress::default()).unwrap().answer {
         Answer::Classes { logits, .. } => logits,
         Answer::Score { fold_scores, .. } => fold_scores,
     }
@@ -105,7 +106,8 @@ fn only_the_released_folds_are_given_qius_name_and_figures() {
         ("qiu2022", 5, Source::Patients)
     );
     let model = models::load(&released).unwrap();
-    for (key, scale) in reference_scales(&model, &Request::all_for(&model), &Progress::default()).unwrap() {
+    for (key, scale) in reference_scales(&model, &Request::all_for(&model), &Device::CPU, &Progress::default()).unwrap()
+    {
         assert!((description.map_scales[&key] / scale - 1.0).abs() < 0.01, "{key} is {scale} on the template");
     }
     let fold = folder.path().join("CNN_baseline_new_cross0");

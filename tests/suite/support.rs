@@ -34,7 +34,7 @@ pub fn random_tensor(shape: &[usize], seed: u64) -> Tensor {
 }
 
 pub fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.to_dtype(DType::F64).unwrap().flatten_all().unwrap().to_vec1().unwrap()
+    sulcus::ops::on_host(tensor).unwrap().to_dtype(DType::F64).unwrap().flatten_all().unwrap().to_vec1().unwrap()
 }
 
 #[track_caller]

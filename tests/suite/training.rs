@@ -7,11 +7,13 @@ use sulcus::base::{Error, Progress, Result};
 use sulcus::evaluate::{Metrics, Prediction};
 use sulcus::explain::Request as Map;
 use sulcus::models::{self, Answer, Mode};
+use sulcus::ops::Device;
 use sulcus::pipeline::{Case, Choices};
 use sulcus::train::{Monitor, Request, Run, STUDIES, Summary};
 use sulcus::volume::Volume;
 use tempfile::tempdir;
 
+use crate::stand_ins::{ADAPTER, StandIn, on_every_device};
 use crate::support::{LESION, noise, save, wait_until};
 
 pub const COARSE: &str = "recipe.voxel_size=4.5";
@@ -44,7 +46,11 @@ fn request(table: &Path, out: &str, settings: &[&str]) -> Request {
 }
 
 fn train(request: &Request) -> Result<Summary> {
-    let run = Run::new(request)?;
+    train_on(request, &Device::CPU)
+}
+
+fn train_on(request: &Request, device: &Device) -> Result<Summary> {
+    let run = Run::new(request, device.clone())?;
     run.execute(&run.plans(None, &Progress::default())?, &Monitor::default())
 }
 
@@ -57,7 +63,7 @@ fn reading(model: &Path, scan: &Path, age: f64) -> sulcus::pipeline::Reading {
     let (model, progress) = (std::sync::Arc::new(models::load(model).unwrap()), Progress::default());
     let case = Case::read(scan, Choices { prepared: true, ..Choices::default() }, &progress).unwrap();
     let prepared = std::sync::Arc::new(case.prepare(&model.description.recipe, &progress).unwrap());
-    prepared.score(&model, Some(age), Mode::Explain, &progress).unwrap()
+    prepared.score(&model, Some(age), Mode::Explain, &Device::CPU, &progress).unwrap()
 }
 
 #[test]
@@ -126,6 +132,49 @@ fn batch_norms_are_right_after_a_short_run() {
     assert!(summary.comparisons.iter().all(|set| set.figures[0] == ("accuracy", Some(1.0), None)), "{summary:?}");
     assert!(column(&request.out.join("validation.csv"), "loss").last().unwrap().parse::<f32>().unwrap() < 0.4);
     assert!(std::fs::read_to_string(request.out.join("split.tsv")).unwrap().contains("\n'=p0\t"), "an ID stays text");
+}
+
+on_every_device!(a_run_moves_to_a_device_and_back);
+
+fn a_run_moves_to_a_device_and_back(device: &Device) {
+    let folder = tempdir().unwrap();
+    let table = cohort(folder.path(), 8);
+    for (name, network) in [("wide", "network.age=sinusoid"), ("staged", "network.arch=resattnet18")] {
+        let losses = |out: &str, stages: &[(&Device, usize)]| {
+            let settings = [network, "training.learning_rate=1e-5"];
+            let mut request = request(&table, &format!("{name}-{out}"), &settings);
+            for (device, steps) in stages {
+                request.assign(&format!("training.max_steps={steps}")).unwrap();
+                train_on(&request, device).unwrap();
+                request.resume = true;
+            }
+            column(&request.out.join("steps.csv"), "loss")
+                .into_iter()
+                .map(|loss| loss.parse().unwrap())
+                .collect::<Vec<f64>>()
+        };
+        let (moved, stayed) = (
+            losses("moved", &[(&Device::CPU, 1), (device, 3), (&Device::CPU, 4)]),
+            losses("cpu", &[(&Device::CPU, 4)]),
+        );
+        assert!((0..4).all(|step| (moved[step] - stayed[step]).abs() < 1e-3), "{moved:?} against {stayed:?}");
+    }
+}
+
+#[test]
+fn a_gpu_that_cannot_take_a_step_says_what_to_do_and_the_run_goes_on_elsewhere() {
+    let folder = tempdir().unwrap();
+    let mut request = request(&cohort(folder.path(), 8), "run", &["training.precision=mixed"]);
+    let mut plans = Run::new(&request, Device::CPU).unwrap().plans(None, &Progress::default()).unwrap();
+    assert_eq!(plans[0].learning.notes, ["Mixed precision needs CUDA, so training is in f32."]);
+    let full = StandIn::new(ADAPTER);
+    full.allocations_left.store(0, std::sync::atomic::Ordering::Relaxed);
+    (plans[0].device, plans[0].learning.device) = (full.device(), full.device());
+    let error =
+        Run::new(&request, full.device()).unwrap().execute(&plans, &Monitor::default()).unwrap_err().to_string();
+    assert!(error.contains("failed at step 1: it is out of memory. Resume on another device"), "{error}");
+    request.resume = true;
+    train(&request).unwrap();
 }
 
 fn program(request: &Request) -> Command {
@@ -246,7 +295,7 @@ fn the_presets_and_the_papers_studies_resolve() {
         let mut request = Request::default();
         request.config = config.map(PathBuf::from);
         changes.iter().for_each(|change| request.assign(change).unwrap());
-        Run::new(&request).map(|run| run.settings().clone())
+        Run::new(&request, Device::CPU).map(|run| run.settings().clone())
     };
     for (name, _) in STUDIES {
         settings(if name == "liu-table5" { &["external.aibl.cohort=aibl.tsv"] } else { &[] }, Some(name)).unwrap();
@@ -290,7 +339,7 @@ fn metrics_count_ties_as_half_and_leave_an_empty_class_undefined() {
 fn run_format_1_opens() {
     let mut request = Request::default();
     (request.out, request.resume) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/run-format-1"), true);
-    let run = Run::new(&request).unwrap();
+    let run = Run::new(&request, Device::CPU).unwrap();
     assert!(run.is_resumed && run.settings().network.arch == "vgg" && run.settings().training.max_steps == Some(2));
     let (model, saved) = models::ModelFile::read_resumable(&request.out.join("last.safetensors")).unwrap();
     assert!(saved.text.contains("\"step\":2") && saved.tensors.keys().all(|name| model.weights.contains_key(name)));

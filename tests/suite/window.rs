@@ -7,8 +7,10 @@ use eframe::egui::accesskit::Role;
 use eframe::egui::{self, Event, Key, Modifiers, PointerButton, Pos2, vec2};
 use egui_kittest::kittest::Queryable;
 use egui_kittest::{Harness, HarnessBuilder};
-use sulcus::app::{Frame, Plane, Scene};
+use sulcus::app::{Command, Frame, Plane, Scene};
 use sulcus::gui::Window;
+use sulcus::hardware::Choice;
+use sulcus::ops::DeviceKind;
 use sulcus::volume::AxisOrder;
 use tempfile::tempdir;
 
@@ -136,6 +138,27 @@ fn a_scan_with_no_orientation_is_scored_once_the_user_gives_one_and_an_age() {
 
     drop_files(&mut screen, &[save(folder.path(), "other.nii", &head())]);
     screen.get_by_label_contains("needs the person's age");
+}
+
+#[test]
+fn the_toolbar_shows_the_device_and_a_change_scores_the_scan_again() {
+    let (folder, mut screen) = (tempdir().unwrap(), open_window(Harness::builder()));
+    let model = save_model(folder.path(), "m", &crate::support::lesion_detector("wide-cnn"));
+    drop_files(&mut screen, &[save(folder.path(), "head.nii", &head()), model]);
+    let reading =
+        |screen: &Screen| Arc::clone(&screen.state().app.session.as_ref().unwrap().scored.ready().unwrap().reading);
+    let before = reading(&screen);
+    click(&mut screen, &format!("Device: {}", before.evaluation.device().kind.title()));
+    click(&mut screen, "CPU");
+    screen.get_by_label("Device: CPU");
+    assert!(!Arc::ptr_eq(&before, &reading(&screen)) && !reading(&screen).evaluation.device().is_gpu());
+
+    // No machine has both.
+    let missing = if cfg!(feature = "metal") { DeviceKind::Cuda } else { DeviceKind::Metal };
+    screen.state_mut().app.apply(Command::ChooseDevice(Choice::Named(missing)));
+    settle(&mut screen);
+    screen.get_by_label_contains(&format!("--features {}", missing.name()));
+    assert_eq!(reading(&screen).answer(), before.answer());
 }
 
 #[test]

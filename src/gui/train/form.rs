@@ -10,7 +10,8 @@ use crate::cohort::Task;
 use crate::gui::dialog::{Dialog, Wanted};
 use crate::gui::{theme, widgets};
 use crate::models::Variation;
-use crate::train::{PRESETS, STUDIES, Settings};
+use crate::ops::DeviceKind;
+use crate::train::{PRESETS, Precision, STUDIES, Settings};
 
 /// Settings that have a control of their own here or beside the cohort. Any other is listed as it was typed.
 const SHOWN: [&str; 15] = [
@@ -185,6 +186,11 @@ fn network(
     };
     for pair in numbers.chunks(2) {
         ui.columns(2, |columns| columns.iter_mut().zip(pair).for_each(|(ui, row)| number(ui, row)));
+    }
+    if DeviceKind::Cuda.is_built_in() {
+        let is_mixed = training.is_some_and(|training| training.precision == Precision::Mixed);
+        let switched = widgets::toggle(ui, true, is_mixed, "Mixed precision", "On CUDA, convolve in bfloat16");
+        asked.extend(switched.map(|on| change("training.precision", Some(if on { "mixed" } else { "f32" }))));
     }
     asked.extend(text_row(ui, "Other", "", "Such as training.momentum=0.9").map(TrainCommand::Assign));
 }

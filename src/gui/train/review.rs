@@ -63,9 +63,10 @@ pub fn show(ui: &mut Ui, trainer: &Trainer, asked: &mut Vec<TrainCommand>) {
 
 fn expected(ui: &mut Ui, plans: &[Plan]) {
     let (first, all) = (&plans[0], || plans.iter().map(|plan| plan.estimate));
+    let training = format!("Training, {}", first.device.kind.title());
     let figures = [
         ("Preparing scans", duration_text(first.estimate.preparing_seconds)),
-        ("Training", duration_text(all().map(|estimate| estimate.training_seconds).sum())),
+        (training.as_str(), duration_text(all().map(|estimate| estimate.training_seconds).sum())),
         ("Memory", bytes_text(all().map(|estimate| estimate.memory).fold(0.0, f64::max))),
         ("Disk", bytes_text(first.estimate.cache_bytes + all().map(|estimate| estimate.model_bytes).sum::<f64>())),
     ];
@@ -75,6 +76,7 @@ fn expected(ui: &mut Ui, plans: &[Plan]) {
         _ => format!("{} networks, one after another", plans.len()),
     };
     widgets::note(ui, format!("{what}. The times are rough."));
+    plans.iter().flat_map(|plan| &plan.learning.notes).take(1).for_each(|note| widgets::caution(ui, note));
 }
 
 fn omitted(ui: &mut Ui, reason: &str, omissions: &[Omission]) {

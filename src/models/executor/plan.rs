@@ -81,9 +81,7 @@ impl Planner<'_> {
                 weight: self.tensor(name, "weight")?,
                 bias: self.tensor(name, "bias")?,
             }),
-            Layer::AddAge { encoder } => {
-                Arc::new(AddAge { table: age_table(&candle_core::Device::Cpu)?, encoder: self.network(encoder)? })
-            }
+            Layer::AddAge { encoder } => Arc::new(AddAge { table: age_table()?, encoder: self.network(encoder)? }),
             Layer::AddAgeOffsets { name, .. } => {
                 Arc::new(AddAge { table: self.tensor(name, "weight")?, encoder: Network::default() })
             }

@@ -6,7 +6,7 @@ use candle_core::Tensor;
 
 use super::{Back, Backward, Mode, Network, Pass, Step, Target};
 use crate::base::Result;
-use crate::ops::{Activation, Conv, Input, Norm, add, attend, attend_backward};
+use crate::ops::{Activation, Conv, Input, Norm, add, attend, attend_backward, channel_means};
 
 pub struct Convolve {
     pub name: String,
@@ -120,21 +120,30 @@ pub struct Attention {
     pub gamma: Tensor,
 }
 
+impl Attention {
+    /// Reading a number from a GPU would make it finish all that is queued.
+    fn scaled(&self, x: &Tensor) -> candle_core::Result<Tensor> {
+        if x.device().is_cpu() { x * f64::from(self.gamma.to_scalar::<f32>()?) } else { x.broadcast_mul(&self.gamma) }
+    }
+}
+
 impl Step for Attention {
     fn forward(self: Arc<Self>, x: Tensor, pass: &Pass, _: bool) -> Result<(Tensor, Backward)> {
         let [query, key, value] = self.inputs.each_ref().map(|conv| conv.run(x.clone(), pass, false));
         let projected = [query?, key?, value?];
-        let (inner_shape, gamma) = (projected[0].0.shape().clone(), f64::from(self.gamma.to_scalar::<f32>()?));
+        let inner_shape = projected[0].0.shape().clone();
         let [query, key, value] = projected.each_ref().map(|(values, _)| values.flatten(1, 3));
         let [query, key, value] = [query?, key?, value?];
         let (attended, out) = self.out.run(attend(&query, &key, &value)?.reshape(&inner_shape)?, pass, false)?;
-        let y = add(&x, &(&attended * gamma)?)?;
+        let y = add(&x, &self.scaled(&attended)?)?;
         let trained_on = (pass.mode == Mode::Train).then_some(attended);
         let backward = move |gradient: Tensor, back: &mut Back| {
             if let Some(attended) = &trained_on {
-                back.record(&self.name, "gamma", (attended * &gradient)?.sum_all()?);
+                // By way of the channels, since on a GPU candle sums a whole tensor on one core.
+                let (means, voxels) = (channel_means(&(attended * &gradient)?)?, query.dim(1)? as f64);
+                back.record(&self.name, "gamma", (means.sum_all()? * voxels)?);
             }
-            let Some(for_mixed) = out.backward((&gradient * gamma)?, back)? else { return Ok(None) };
+            let Some(for_mixed) = out.backward(self.scaled(&gradient)?, back)? else { return Ok(None) };
             let mut total = gradient;
             for ((_, tape), part) in
                 projected.iter().zip(attend_backward(&query, &key, &value, &for_mixed.flatten(1, 3)?)?)

@@ -4,10 +4,11 @@
 
 use rayon::prelude::*;
 
-use super::conv::{Geometry, WEIGHT_COST};
+use super::conv::WEIGHT_COST;
 use super::lanes::Interleaved;
 use super::matmul::{Gathered, Onto, Panels, TILE_ROWS, multiply};
 use super::{add_into, unwritten};
+use crate::ops::Geometry;
 
 impl Geometry {
     /// For each side and each tap along it, the outputs that it serves and the input that each one reads.

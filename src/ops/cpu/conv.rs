@@ -5,20 +5,10 @@ use std::sync::OnceLock;
 use super::phases::Phases;
 use super::winograd::Scheme;
 use super::{by_tap, direct, narrow};
-use crate::ops::Window;
+use crate::ops::Geometry;
 
 /// In multiply-adds, the cost of making and streaming a weight.
 pub(super) const WEIGHT_COST: usize = 48;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Geometry {
-    pub batch: usize,
-    pub input: [usize; 3],
-    pub output: [usize; 3],
-    pub inputs: usize,
-    pub outputs: usize,
-    pub window: Window,
-}
 
 /// How a convolution is computed.
 #[derive(Clone, Copy)]
@@ -53,23 +43,8 @@ impl Geometry {
         }
     }
 
-    /// At stride 1 the input's gradient is a convolution too. With few inputs, its results would not fill a vector.
-    fn reversed(&self) -> Option<Self> {
-        let Self { batch, input, output, inputs, outputs, window } = *self;
-        let padding = window.reach().checked_sub(window.padding).filter(|_| window.stride == 1 && inputs >= 4)?;
-        Some(Self {
-            batch,
-            input: output,
-            output: input,
-            inputs: outputs,
-            outputs: inputs,
-            window: window.padding(padding),
-        })
-    }
-
     fn direct_cost(&self) -> usize {
-        let voxels = self.batch * self.output.iter().product::<usize>();
-        self.window.taps() * self.inputs * self.outputs.next_multiple_of(8) * (voxels + WEIGHT_COST)
+        self.terms() * self.outputs.next_multiple_of(8) * (self.output_voxels() + WEIGHT_COST)
     }
 }
 

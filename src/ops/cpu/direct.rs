@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::conv::{Geometry, Kernel};
+use super::conv::Kernel;
 use super::lanes::Interleaved;
 use super::matmul::{Gathered, Onto, Panels, Steps, TILE_ROWS, multiply};
 use super::{add_into, sum_over, unwritten, zeros};
 use crate::base::vectorized;
+use crate::ops::Geometry;
 
 /// Output voxels in a task.
 const ROWS: usize = 16 * TILE_ROWS;
@@ -25,14 +26,6 @@ impl Geometry {
     fn strides(&self) -> [usize; 4] {
         let ([a, b, c], channels) = (self.padded_sides(), self.inputs);
         [a * b * c * channels, b * c * channels, c * channels, channels]
-    }
-
-    fn terms(&self) -> usize {
-        self.window.taps() * self.inputs
-    }
-
-    fn output_voxels(&self) -> usize {
-        self.batch * self.output.iter().product::<usize>()
     }
 
     /// The offset of each tap from its window's corner.

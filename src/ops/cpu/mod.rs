@@ -2,6 +2,7 @@
 //!
 //! Work is split by shape and never by the number of threads, so results do not depend on it.
 
+pub mod activation;
 pub mod attention;
 mod by_tap;
 pub mod conv;
@@ -11,7 +12,7 @@ mod matmul;
 mod narrow;
 pub mod norm;
 mod phases;
-pub mod pool;
+mod pool;
 pub mod update;
 mod winograd;
 

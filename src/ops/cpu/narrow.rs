@@ -3,9 +3,10 @@
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::conv::{Geometry, Kernel};
+use super::conv::Kernel;
 use super::lanes::{store, with_simd};
 use super::unwritten;
+use crate::ops::Geometry;
 
 /// Outputs and vectors computed at a time. A third vector would push a sum out of AVX2's registers.
 const OUTPUTS: usize = 4;

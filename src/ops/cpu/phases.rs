@@ -5,9 +5,9 @@
 
 use rayon::prelude::*;
 
-use super::conv::{Geometry, Kernel};
+use super::conv::Kernel;
 use super::unwritten;
-use crate::ops::Window;
+use crate::ops::{Geometry, Window};
 
 #[derive(Clone, Copy)]
 pub struct Phases {

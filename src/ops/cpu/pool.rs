@@ -6,26 +6,17 @@ use rayon::prelude::*;
 use super::lanes::{load, store, with_simd};
 use super::norm::{Coefficients, Gate, gated};
 use super::unwritten;
-use crate::ops::Window;
+use crate::ops::{Geometry, Window};
 
-/// What a backward pass needs of a pool. Each has a value for each pooled one.
-#[derive(Default)]
-pub struct Winners {
-    /// The voxel of its sample that it came from.
-    pub voxels: Vec<u32>,
-    /// The input there.
-    pub inputs: Vec<f32>,
-}
+/// For each pooled value, the voxel of its sample that it came from, and the input there.
+type Traced = (Vec<u32>, Vec<f32>);
 
-/// The pooled values and, if `traced`, where they came from.
 pub fn forward(
     x: &[f32],
-    input: [usize; 3],
-    output: [usize; 3],
-    window: Window,
+    &Geometry { input, output, window, .. }: &Geometry,
     gate: &Gate,
     traced: bool,
-) -> (Vec<f32>, Winners) {
+) -> (Vec<f32>, Option<Traced>) {
     let (channels, slope) = (gate.channels, gate.slope);
     let (sample_length, line_length) = (input.iter().product::<usize>() * channels, output[2] * channels);
     let (lines, trace_length) = (x.len() / sample_length * output[0] * output[1], if traced { line_length } else { 1 });
@@ -53,7 +44,7 @@ pub fn forward(
             if traced { line.pool::<S, true>(simd, columns, out) } else { line.pool::<S, false>(simd, columns, out) }
         });
     });
-    (y, if traced { Winners { voxels: bytemuck::cast_vec(voxels), inputs } } else { Winners::default() })
+    (y, traced.then(|| (bytemuck::cast_vec(voxels), inputs)))
 }
 
 /// The input lines under one line of outputs.
@@ -141,10 +132,7 @@ impl Line<'_> {
 pub fn backward(
     gradient: &[f32],
     winners: &[u32],
-    input: [usize; 3],
-    output: [usize; 3],
-    channels: usize,
-    window: Window,
+    &Geometry { input, output, inputs: channels, window, .. }: &Geometry,
     dx: &mut [f32],
 ) {
     let (plane_voxels, pooled_plane) = (input[1] * input[2], output[1] * output[2] * channels);

@@ -13,7 +13,7 @@ fn flushed(value: f32) -> f32 {
 }
 
 pub fn apply(update: Update, weights: &mut [f32], gradient: &[f32], memory: &mut [f32]) {
-    const BETAS: [f32; 2] = [0.9, 0.999];
+    const BETAS: [f32; 2] = Update::BETAS;
     let (first, second) = memory.split_at_mut(weights.len().min(memory.len()));
     let tasks = weights.par_chunks_mut(TASK).zip(gradient.par_chunks(TASK));
     match update {
@@ -29,8 +29,7 @@ pub fn apply(update: Update, weights: &mut [f32], gradient: &[f32], memory: &mut
             });
         }
         Update::Adam { rate, decay, step } => {
-            let [mean_bias, square_bias] = BETAS.map(|beta| 1.0 - f64::from(beta).powf(step as f64));
-            let (rate, correction) = (rate / mean_bias as f32, square_bias.sqrt().recip() as f32);
+            let (rate, correction) = Update::unbiased(rate, step);
             let memories = first.par_chunks_mut(TASK).zip(second.par_chunks_mut(TASK));
             tasks.zip(memories).for_each(|((weights, gradient), (means, squares))| {
                 vectorized(

@@ -4,11 +4,12 @@ use rayon::prelude::*;
 
 use super::staggered;
 use super::tiles::point;
-use super::transforms::{Matrices, transform};
+use super::transforms::transform;
 use crate::ops::cpu::conv::Kernel;
 use crate::ops::cpu::lanes::{Interleaved, prefetch, read, with_simd, write};
 use crate::ops::cpu::matmul::Panels;
 use crate::ops::cpu::unwritten;
+use crate::ops::matrices::Matrices;
 
 /// The most taps of any scheme.
 const TAPS: usize = 125;

@@ -5,8 +5,9 @@ mod products;
 mod tiles;
 mod transforms;
 
-use super::conv::{Geometry, Kernel, WEIGHT_COST};
+use super::conv::{Kernel, WEIGHT_COST};
 use super::matmul::TILE_ROWS;
+use crate::ops::Geometry;
 use kernels::transformed;
 use products::{adjoint, convolve, correlate};
 use tiles::Tiles;

@@ -5,12 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::tiles::{Side, Tiles};
-use super::transforms::Matrices;
 use super::{kernels, staggered};
-use crate::ops::cpu::conv::Geometry;
+use crate::ops::Geometry;
 use crate::ops::cpu::lanes::{Interleaved, with_simd};
 use crate::ops::cpu::matmul::{Gathered, Onto, Panels, Steps, TILE_ROWS, multiply_with};
 use crate::ops::cpu::{sum_over, unwritten, zeros};
+use crate::ops::matrices::Matrices;
 
 /// How the tiles are taken.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::transforms::transform;
-use crate::ops::cpu::conv::Geometry;
+use crate::ops::Geometry;
 use crate::ops::cpu::lanes::{Interleaved, load, prefetch, read, store, write};
 
 /// Marks a tile's voxel that lies outside the volume. Three of them add up without overflow.
