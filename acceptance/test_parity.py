@@ -126,3 +126,15 @@ def test_variations_and_baselines(scratch, variation):
     )
     expected = networks.forward(description, weights, networks.network_input(recipe, values), age=age)
     assert relative(result["logits"], expected.numpy()) < 1e-3
+
+
+def test_lius_release_is_imported_under_its_name(scratch, monkeypatch):
+    monkeypatch.setenv("SULCUS_MODELS", str(scratch / "library"))
+    weights = untrained(scratch, "wide-cnn", 1)[1] | networks.age_weights()
+    released = networks.write_liu_checkpoint(scratch / "age_expansion_8_model_low_loss.pth.tar", weights, False)
+    assert [(entry["name"], entry["state"]) for entry in run("models", "import", released)] == [
+        ("liu2020", "installed")
+    ]
+    (description,) = run("models", "show", "liu2020")
+    assert description["age"] == "required"
+    assert "not verified" in description["training"]["data"]

@@ -18,7 +18,11 @@ pub mod explain;
 
 pub mod hardware;
 
+pub mod catalogue;
+
 pub mod pipeline;
+
+pub mod simulate;
 
 pub mod cohort;
 

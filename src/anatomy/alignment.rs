@@ -38,7 +38,13 @@ fn is_stripped(scan: &Volume, world_from_template: Affine) -> bool {
 
 /// The head's pose, or what the scan shows instead.
 fn locate(scan: &[Volume; 3], progress: &Progress) -> Result<Affine> {
-    let (fit, pose) = search::find_head(scan, template::with_skull(), None, progress)?;
+    let (mut fit, mut pose) = search::find_head(scan, template::with_skull(), None, progress)?;
+    if fit < fitness::LIKELY_FIT {
+        // At the coarsest level, very bright fat fills in a thin skull and hides the brain's outline.
+        let second =
+            search::find_head(&pyramid(scan[2].map(|value| value.min(1.0))), template::with_skull(), None, progress)?;
+        (fit, pose) = if second.0 >= fitness::LIKELY_FIT { second } else { (fit, pose) };
+    }
     // A middling fit may be a very atrophied brain. It is refused only if another explanation fits better.
     if fit < fitness::DOUBTLESS_FIT {
         let turned = search::likeness_turned_over(scan, template::with_skull(), pose, progress)?;

@@ -138,6 +138,8 @@ pub fn check_header(scan: &Scan, prepared: bool) -> Vec<Unfit> {
 
 /// Past this, the header's axes are likelier wrong than the head is tilted, and then so may its sides be.
 pub(super) const MOST_TILT_DEGREES: f64 = 75.0;
+/// Under this, a second search is made, whose pose counts only if it is over.
+pub(super) const LIKELY_FIT: f32 = 0.48;
 /// A head that is this like the template at first sight needs no second look.
 pub(super) const DOUBTLESS_FIT: f32 = 0.62;
 

@@ -1,4 +1,4 @@
-//! The embedded ICBM 2009c head, its brain mask and the CerebrA atlas.
+//! The embedded ICBM 2009c head, its brain mask, the CerebrA atlas, and Colin27.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -42,6 +42,11 @@ fn embedded(bytes: &[u8]) -> Volume<u8> {
 /// The head at 1 mm, with white matter at 1.
 pub fn head() -> Volume {
     embedded(include_bytes!("../../assets/template/t1.nii.gz")).map(|value| f32::from(value) / STORED_WHITE)
+}
+
+/// One healthy adult's head at 1 mm, in its file's own units.
+pub fn colin27() -> Volume {
+    embedded(include_bytes!("../../assets/template/colin27.nii.gz")).map(f32::from)
 }
 
 /// 1 inside the brain and 0 outside, at 1 mm.

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::opening::Opened;
-use super::{App, Camera, Convention, Frame, Levels, Plane, Slot, Tab, TrainCommand};
+use super::{App, Camera, Convention, Frame, Levels, Plane, ShelfCommand, Slot, Tab, TrainCommand};
 use crate::explain::Request;
+use crate::formats::write_scan;
 use crate::hardware::Choice;
 use crate::pipeline::Choices;
+use crate::simulate::Sample;
 use crate::volume::{AxisOrder, Point};
 
 #[derive(Clone, Debug)]
@@ -17,7 +19,12 @@ pub enum Command {
     /// The same, with choices that hold for these scans and no others.
     OpenWith(Vec<PathBuf>, Choices),
     OpenModel(PathBuf),
-    ChooseModel(usize),
+    /// One that is in the catalogue or already open.
+    ChooseModel(PathBuf),
+    Shelf(ShelfCommand),
+    /// Lists all the samples, and opens this one.
+    OpenSample(Sample),
+    SaveSample(Sample, PathBuf),
     ChooseDevice(Choice),
     ChooseSeries(usize),
     ShowSeries,
@@ -52,12 +59,22 @@ impl App {
         match command {
             Command::Open(paths) => self.open(paths, None),
             Command::OpenWith(paths, choices) => self.open(paths, Some(choices)),
-            Command::OpenModel(path) => self.load_model(&path),
-            Command::ChooseModel(index) => {
-                if let Some((_, model)) = self.models.get(index) {
-                    self.loading = None;
-                    self.use_model(Arc::clone(model));
-                }
+            Command::OpenModel(path) => {
+                self.shelf.is_chosen_by_user = true;
+                self.load_model(&path, false);
+            }
+            Command::ChooseModel(path) => {
+                (self.shelf.is_chosen_by_user, self.shelf.shows_catalogue) = (true, false);
+                self.switch_model(&path);
+            }
+            Command::Shelf(command) => self.apply_to_shelf(command),
+            Command::OpenSample(sample) => {
+                Sample::ALL.into_iter().for_each(|each| self.list(&each.path()));
+                self.open(vec![sample.path()], None);
+            }
+            Command::SaveSample(sample, path) => {
+                self.saving =
+                    Some(self.jobs.start("Saving", move |progress| write_scan(&path, &sample.scan(progress)?)));
             }
             Command::ChooseDevice(choice) => self.choose_device(choice),
             Command::ChooseSeries(index) => {
@@ -76,7 +93,9 @@ impl App {
                 if matters && self.session.as_ref().is_some_and(|session| session.age != age) {
                     self.forget_result();
                 }
-                self.session.iter_mut().for_each(|session| session.age = age);
+                if let Some(session) = self.session.as_mut().filter(|session| session.age != age) {
+                    (session.age, session.compared) = (age, Vec::new());
+                }
             }
             Command::Explain(request) => {
                 if self.request.as_ref().is_some_and(|current| *current != request) {

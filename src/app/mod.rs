@@ -8,6 +8,7 @@ mod opening;
 mod pane;
 mod scene;
 mod session;
+mod shelf;
 mod texture;
 mod trainer;
 mod view;
@@ -24,6 +25,7 @@ pub use opening::Picker;
 pub use pane::{Camera, Convention, Pane, Plane};
 pub use scene::{Placed, Readout, Scene};
 pub use session::{Heat, Session};
+pub use shelf::{Shelf, ShelfCommand};
 pub use texture::Texture;
 pub use trainer::{Matched, Setup, TrainCommand, Trainer, Training};
 pub use view::{Frame, Levels, View};
@@ -31,9 +33,10 @@ pub use view::{Frame, Levels, View};
 use crate::base::{Error, Result};
 use crate::explain::Request;
 use crate::hardware::{Choice, Selection};
-use crate::models::{self, Model};
+use crate::models::Model;
 use crate::ops::Device;
 use crate::pipeline::Choices;
+use crate::simulate::Sample;
 use job::{Job, Jobs};
 use opening::{Opened, Opener, Sorted};
 
@@ -46,6 +49,7 @@ pub enum Tab {
 pub struct App {
     pub tab: Tab,
     pub trainer: Trainer,
+    pub shelf: Shelf,
     pub view: View,
     /// The scan on show, with everything that was worked out from it.
     pub session: Option<Session>,
@@ -74,7 +78,8 @@ pub struct App {
     reopening: Option<Job<Opened>>,
     /// The list that the series being read was chosen from, to go back to if it cannot be.
     chosen_from: Option<Arc<Picker>>,
-    loading: Option<Job<(PathBuf, Arc<Model>)>>,
+    loading: Option<Job<(PathBuf, Arc<Model>, bool)>>,
+    saving: Option<Job<()>>,
 }
 
 impl App {
@@ -87,6 +92,7 @@ impl App {
         Self {
             tab: Tab::Review,
             trainer,
+            shelf: Shelf::default(),
             view: View::default(),
             session: None,
             scans: Vec::new(),
@@ -107,6 +113,7 @@ impl App {
             reopening: None,
             chosen_from: None,
             loading: None,
+            saving: None,
         }
     }
 
@@ -119,12 +126,13 @@ impl App {
         }
         if let Some(loaded) = self.loading.as_mut().and_then(Job::take) {
             self.loading = None;
-            self.settle(loaded, |app, (path, model)| {
-                app.models.retain(|(known, _)| *known != path);
-                app.models.push((path, Arc::clone(&model)));
-                app.use_model(model);
-            });
+            self.settle(loaded, Self::take_model);
         }
+        if let Some(saved) = self.saving.as_mut().and_then(Job::take) {
+            self.saving = None;
+            self.settle(saved, |_, ()| ());
+        }
+        self.poll_shelf();
         if let Some(opened) = self.reading.as_mut().and_then(Job::take) {
             (self.reading, self.picker) = (None, self.chosen_from.take());
             self.settle(opened, Self::take_opened);
@@ -135,9 +143,15 @@ impl App {
         }
         self.poll_device();
         self.trainer.poll(&self.jobs, self.view.convention);
+        let is_other = |path: &&PathBuf| self.model_path() != Some(path);
+        let compared: Vec<_> =
+            self.shelf.compared.iter().filter(is_other).map(|path| (path, self.opened_model(path))).collect();
         if let Some(session) = &mut self.session {
             let device = self.device.ready().map(|selection| &selection.device);
-            session.advance(&self.jobs, self.model.as_ref().zip(self.request.as_ref()).zip(device), &self.scales);
+            session.compare(&self.jobs, compared, device);
+            // A model that is about to be replaced is not worth starting.
+            let model = self.model.as_ref().filter(|_| self.loading.is_none());
+            session.advance(&self.jobs, model.zip(self.request.as_ref()).zip(device), &self.scales);
         }
     }
 
@@ -172,6 +186,8 @@ impl App {
         reading
             .or_else(|| self.session.as_ref()?.activity())
             .or(self.loading.as_ref().map(Job::stage))
+            .or(self.saving.as_ref().map(Job::stage))
+            .or(self.shelf.activity())
             .or(self.device.stage())
             .or(self.trainer.activity())
     }
@@ -195,7 +211,11 @@ impl App {
         }
         for_training.into_iter().for_each(|command| self.apply(Command::Train(command)));
         self.choices.extend(scans.iter().filter_map(|path| Some((path.clone(), choices?))));
-        models.last().into_iter().for_each(|path| self.load_model(path));
+        if let Some(path) = models.last() {
+            self.shelf.is_chosen_by_user = true;
+            // A model that is dropped is meant to stay. One on the command line is for this once.
+            self.load_model(path, choices.is_none());
+        }
         scans.first().into_iter().for_each(|path| self.read(path));
         // One scan joins the list once it has opened; several are listed at once, to be stepped through.
         if scans.len() > 1 {
@@ -215,7 +235,11 @@ impl App {
             Opened::Scan(session) => {
                 self.list(&session.case.scan.path);
                 self.view.start_on(&session);
+                if Sample::of(&session.case.scan.path).is_some() {
+                    self.view.crosshair = Sample::HIPPOCAMPUS;
+                }
                 (self.session, self.picker, self.reopening) = (Some(*session), None, None);
+                self.use_default_model();
             }
         }
     }
@@ -224,13 +248,6 @@ impl App {
         self.errors.clear();
         let is_setting_up = self.tab == Tab::Train && !self.trainer.is_running();
         self.sorting.push(self.jobs.start("Reading", move |_| Ok((opening::sort(paths, is_setting_up), choices))));
-    }
-
-    fn load_model(&mut self, path: &Path) {
-        let path = path.to_owned();
-        self.loading = Some(
-            self.jobs.start("Loading the model", move |_| models::load(&path).map(|model| (path, Arc::new(model)))),
-        );
     }
 
     fn read(&mut self, path: &Path) {

@@ -14,6 +14,7 @@ use crate::formats::dicom::{self, Series, Thumbnail};
 use crate::formats::{self, Scan, Source};
 use crate::models::{self, run_folder};
 use crate::pipeline::{Case, Choices};
+use crate::simulate::Sample;
 
 pub struct Sorted {
     pub scans: Vec<PathBuf>,
@@ -87,6 +88,9 @@ pub struct Opener {
 impl Opener {
     pub fn open(&self, path: &Path, progress: &Progress) -> Result<Opened> {
         const MOST_THUMBNAILS: usize = 100;
+        if let Some(sample) = Sample::of(path) {
+            return self.session(Arc::new(sample.scan(progress)?), Choices::default()).map(Opened::Scan);
+        }
         let scan = match formats::open(path, progress)? {
             Source::Scan(scan) => *scan,
             Source::Series(series) if series.len() == 1 => series[0].read(progress)?,

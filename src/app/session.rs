@@ -3,6 +3,7 @@
 //! Results live only here, so replacing the session cancels its jobs and takes its results with it.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::job::{Jobs, Slot};
@@ -11,7 +12,7 @@ use crate::anatomy::{Alignment, Registration, template};
 use crate::base::{Error, Progress, Result};
 use crate::explain::{Reference, Request};
 use crate::formats::Scan;
-use crate::models::{Mode, Model};
+use crate::models::{self, Mode, Model};
 use crate::ops::Device;
 use crate::pipeline::{Case, Heatmap, Prepared, Reading};
 use crate::volume::{Affine, AxisOrder, Grid, Mapping, Point, Vector, Volume, quantiles};
@@ -137,6 +138,8 @@ pub struct Session {
     pub located: Slot<Located>,
     pub scored: Slot<Scored>,
     pub heat: Slot<Heat>,
+    /// The results of other models, by their paths.
+    pub compared: Vec<(PathBuf, Slot<Reading>)>,
     longest_side: usize,
 }
 
@@ -178,20 +181,68 @@ impl Session {
     pub(super) fn new(case: Arc<Case>, as_read: Arc<Scan>, longest_side: usize) -> Self {
         let (picture, located, scored, heat) =
             (Picture::new(&case.volume, longest_side), Slot::Empty, Slot::Empty, Slot::Empty);
-        Self { case, as_read, picker: None, age: None, picture, located, scored, heat, longest_side }
+        Self {
+            case,
+            as_read,
+            picker: None,
+            age: None,
+            picture,
+            located,
+            scored,
+            heat,
+            compared: Vec::new(),
+            longest_side,
+        }
     }
 
     pub(super) fn forget_result(&mut self) {
-        (self.scored, self.heat) = (Slot::Empty, Slot::Empty);
+        (self.scored, self.heat, self.compared) = (Slot::Empty, Slot::Empty, Vec::new());
     }
 
     pub(super) fn activity(&self) -> Option<(&'static str, f32)> {
-        self.located.stage().or(self.scored.stage()).or(self.heat.stage())
+        self.located
+            .stage()
+            .or(self.scored.stage())
+            .or(self.heat.stage())
+            .or(self.compared.iter().find_map(|(_, slot)| slot.stage()))
     }
 
     /// Why there is no score, if that is settled.
     pub fn failure(&self) -> Option<&Error> {
         self.located.failure().or(self.scored.failure())
+    }
+
+    fn is_ready_to_score(&self) -> bool {
+        self.located.ready().is_some() || !self.case.is_raw()
+    }
+
+    /// Each of `wanted` is a model's path, and the model if it is open.
+    pub(super) fn compare(
+        &mut self,
+        jobs: &Jobs,
+        wanted: Vec<(&PathBuf, Option<Arc<Model>>)>,
+        device: Option<&Device>,
+    ) {
+        self.located.poll();
+        self.compared.retain(|(own, _)| wanted.iter().any(|(path, _)| own == *path));
+        self.compared.iter_mut().for_each(|(_, slot)| slot.poll());
+        let Some(device) = device.filter(|_| self.is_ready_to_score()) else { return };
+        for (path, model) in wanted {
+            if self.compared.iter().all(|(own, _)| own != path) {
+                let (case, source, device, age) = (Arc::clone(&self.case), path.clone(), device.clone(), self.age);
+                let job = jobs.start("Scoring", move |progress| {
+                    let model = model.map_or_else(|| models::load(&source).map(Arc::new), Ok)?;
+                    Arc::new(case.prepare(&model.description.recipe, progress)?).score(
+                        &model,
+                        age,
+                        Mode::Score,
+                        &device,
+                        progress,
+                    )
+                });
+                self.compared.push((path.clone(), Slot::Running(job)));
+            }
+        }
     }
 
     pub(super) fn advance(&mut self, jobs: &Jobs, wanted: Option<((&Arc<Model>, &Request), &Device)>, scales: &Scales) {
@@ -209,7 +260,7 @@ impl Session {
             }));
         }
         let Some(((model, request), device)) = wanted else { return };
-        if self.scored.is_empty() && (self.located.ready().is_some() || !self.case.is_raw()) {
+        if self.scored.is_empty() && self.is_ready_to_score() {
             let (case, model, device, age, longest_side) =
                 (Arc::clone(&self.case), Arc::clone(model), device.clone(), self.age, self.longest_side);
             self.scored = Slot::Running(jobs.start("Resampling", move |progress| {

@@ -11,11 +11,15 @@ use crate::base::{Error, Progress, Result};
 use crate::cohort::{Cohort, Omission, by_reason, people};
 use crate::hardware::Choice;
 use crate::models::run_folder::is_run;
+use crate::ops::Device;
+use crate::simulate::demonstration;
 use crate::train::{Monitor, Plan, Preview, Request, Run, Summary, Tally};
 
 #[derive(Clone, Debug)]
 pub enum TrainCommand {
     SetCohort(PathBuf),
+    /// A small simulated cohort, which is made for whatever recipe the settings have.
+    UseSimulated,
     /// A folder that holds a run is resumed. One that holds anything else gets a new folder inside it.
     SetFolder(PathBuf),
     UsePreset(String),
@@ -46,6 +50,8 @@ pub struct Setup {
     pub matched: Option<Matched>,
     pub plans: Arc<Vec<Plan>>,
     pub tallies: Vec<Tally>,
+    /// The request with the simulated cohort in it, if that is used.
+    completed: Option<Request>,
     /// Why it cannot start.
     pub obstacle: Option<Error>,
 }
@@ -65,12 +71,19 @@ pub struct Trainer {
     pub setup: Setup,
     pub training: Option<Training>,
     device: Choice,
+    is_simulated: bool,
     planning: Option<Job<Setup>>,
     /// Start was pressed, and waits for the plan.
     is_due: bool,
 }
 
 impl Setup {
+    fn complete(&mut self, mut request: Request, progress: &Progress) -> Result<Request> {
+        let recipe = Run::new(&request, Device::CPU)?.settings().recipe.recipe()?;
+        request.set_path("data.cohort", &demonstration(&recipe, progress)?)?;
+        Ok(self.completed.insert(request).clone())
+    }
+
     fn fill(&mut self, request: &Request, device: Choice, progress: &Progress) -> Result<()> {
         let run = self.run.insert(Arc::new(Run::new(request, device.select()?.device)?));
         if run.settings().data.cohort.as_os_str().is_empty() {
@@ -158,10 +171,11 @@ impl Trainer {
     }
 
     pub(super) fn plan(&mut self, jobs: &Jobs) {
-        let (request, device) = (self.request.clone(), self.device);
+        let (request, device, is_simulated) = (self.request.clone(), self.device, self.is_simulated);
         self.planning = Some(jobs.start("Reading the cohort", move |progress| {
             let mut setup = Setup::default();
-            setup.obstacle = setup.fill(&request, device, progress).err();
+            let request = if is_simulated { setup.complete(request, progress) } else { Ok(request) };
+            setup.obstacle = request.and_then(|request| setup.fill(&request, device, progress)).err();
             Ok(setup)
         }));
     }
@@ -193,7 +207,23 @@ impl Trainer {
     fn change(&mut self, command: TrainCommand) -> Result<()> {
         let request = &mut self.request;
         match command {
+            TrainCommand::UseSimulated => {
+                let out = if request.resume { PathBuf::new() } else { std::mem::take(&mut request.out) };
+                (*request, self.is_simulated, self.setup) = (Request::default(), true, Setup::default());
+                (request.out, request.config) = (out, Some("atrophy-resattnet".into()));
+                // With batch norms a network learns from the first steps, where the wide CNN first spends hundreds at chance.
+                let small =
+                    ["network.width=8", "training.batch_size=6", "training.epochs=20", "training.learning_rate=2e-3"];
+                ["data.prepared=true", "split.shares=[0.75, 0.25, 0.0]"]
+                    .into_iter()
+                    .chain(small)
+                    .try_for_each(|text| request.assign(text))?;
+            }
             TrainCommand::SetCohort(path) => {
+                // Real scans are not prepared because the simulated ones were.
+                if std::mem::take(&mut self.is_simulated) {
+                    ["data.prepared", "split.shares"].into_iter().for_each(|name| request.set(name, None));
+                }
                 // What was said of another cohort's columns does not hold for this one.
                 [
                     "data.columns",
@@ -209,7 +239,7 @@ impl Trainer {
                 request.set_path("data.cohort", &path)?;
             }
             TrainCommand::SetFolder(path) if is_run(&path) => {
-                *request = Request::default();
+                (*request, self.is_simulated) = (Request::default(), false);
                 (request.out, request.resume) = (path, true);
             }
             TrainCommand::SetFolder(path) => {
@@ -244,6 +274,7 @@ impl Trainer {
         let Some(planned) = self.planning.as_mut().and_then(Job::take) else { return };
         self.setup = planned.unwrap_or_else(|error| Setup { obstacle: Some(error), ..Setup::default() });
         self.planning = None;
+        self.setup.completed.take().into_iter().for_each(|request| self.request = request);
         if !std::mem::take(&mut self.is_due) {
             return;
         }

@@ -8,6 +8,7 @@ use crate::anatomy::Recipe;
 use crate::explain::Method;
 use crate::hardware::{Choice, Selection};
 use crate::models::Variation;
+use crate::models::library::Library;
 use crate::pipeline::Choices;
 use crate::volume::AxisOrder;
 
@@ -36,6 +37,9 @@ pub struct Window {
     /// The model to score with
     #[arg(long)]
     pub model: Option<PathBuf>,
+    /// Open on the sample scans
+    #[arg(long, conflicts_with = "prepared")]
+    pub demo: bool,
     /// The scans are already on the model's grid
     #[arg(long)]
     pub prepared: bool,
@@ -86,9 +90,11 @@ pub enum Command {
     Classify(Classify),
     /// Write a map of what each scan's result rests on
     Explain(Explain),
+    /// Write a BIDS folder of heads with simulated atrophy, and its true maps
+    Simulate(Box<super::simulate::Simulate>),
     /// Train a network on a cohort
     Train(Box<super::train::Train>),
-    /// Make, convert and inspect model files
+    /// The catalogue of models; making, converting and inspecting model files
     #[command(subcommand)]
     Models(Models),
     /// Test each device against the CPU, and time the networks on it
@@ -143,7 +149,7 @@ fn recipe() -> impl TypedValueParser<Value = Recipe> {
 }
 
 fn method() -> impl TypedValueParser<Value = Method> {
-    let named = |name: String| Method::ALL.into_iter().find(|method| method.name() == name).ok_or("no such method");
+    let named = |name: String| Method::named(&name).ok_or("no such method");
     PossibleValuesParser::new(Method::ALL.map(Method::name)).try_map(named)
 }
 
@@ -166,8 +172,9 @@ pub struct Prepare {
 pub struct Scoring {
     #[command(flatten)]
     pub scans: Scans,
-    /// A model file, a run folder, a checkpoint in Liu's layout, or the folder of Qiu's weights
-    #[arg(long)]
+    /// A name from `models list`, a model file, a run folder, a checkpoint in Liu's layout, or the folder of Qiu's
+    /// weights [default: qiu2022 if it is installed, else atrophy-cnn]
+    #[arg(long, default_value_os_t = Library::usual().default_model(), hide_default_value = true)]
     pub model: PathBuf,
     /// The person's age, for models that use it
     #[arg(long, value_name = "YEARS", allow_negative_numbers = true)]
@@ -201,7 +208,7 @@ pub struct Explain {
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
-    /// [default: saliency for Liu's networks, gradcam for Zhang's, hirescam for Qiu's]
+    /// [default: the model's own; else saliency for Liu's networks, gradcam for Zhang's, hirescam for Qiu's]
     #[arg(long, value_parser = method())]
     pub method: Option<Method>,
     /// The class to explain [default: the disease]
@@ -253,6 +260,24 @@ impl NetworkOptions {
 
 #[derive(Subcommand)]
 pub enum Models {
+    /// List the catalogue: the built-in models, the published ones, and your own
+    List,
+    /// Download a published model from its authors, and check it
+    Get {
+        name: String,
+        /// Another address that has the same files
+        #[arg(long, value_name = "URL", default_value = crate::catalogue::QIU_SOURCE, hide_default_value = true)]
+        mirror: String,
+    },
+    /// Copy any model into the catalogue, so that its name finds it
+    Import {
+        model: PathBuf,
+        /// [default: the model's own]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Delete an installed model from the catalogue
+    Remove { name: String },
     /// Write an untrained model, for timing and as a control for explanations
     Init {
         #[arg(long, value_parser = Variation::NAMES)]

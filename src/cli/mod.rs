@@ -7,7 +7,9 @@ mod model_commands;
 mod outputs;
 mod result;
 mod scan_commands;
+mod simulate;
 mod train;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -15,6 +17,7 @@ use clap::Parser;
 
 use crate::base::{Error, Result};
 use crate::hardware::Choice;
+use crate::simulate::Sample;
 use arguments::{Arguments, Command};
 
 /// How a command that ran to its end went.
@@ -46,6 +49,7 @@ fn run(arguments: Arguments) -> Result<Completion> {
     }
     // Before a command's name, these would be taken for the window's and dropped.
     let for_window = !window.paths.is_empty()
+        || window.demo
         || window.model.is_some()
         || window.scan.choices(window.prepared) != Default::default();
     if for_window && command.is_some() {
@@ -55,8 +59,14 @@ fn run(arguments: Arguments) -> Result<Completion> {
         None => {
             // The window opens `auto` in the background. A device that is named must be there.
             (global.device != Choice::Auto).then(|| global.device.select()).transpose()?;
-            crate::gui::run(window.paths, window.model, window.scan.choices(window.prepared), global.device)
-                .map(|()| Completion::Whole)
+            let samples = Sample::ALL.into_iter().rev().filter(|_| window.demo).map(Sample::path);
+            crate::gui::run(
+                samples.chain(window.paths).collect(),
+                window.model,
+                window.scan.choices(window.prepared),
+                global.device,
+            )
+            .map(|()| Completion::Whole)
         }
         Some(Command::Devices(command)) => devices::run(&command, &global).map(|()| Completion::Whole),
         Some(Command::Info(command)) => scan_commands::info(&command, &global),
@@ -65,6 +75,7 @@ fn run(arguments: Arguments) -> Result<Completion> {
         Some(Command::Prepare(command)) => scan_commands::prepare(&command, &global),
         Some(Command::Classify(command)) => result::classify(&command, &global),
         Some(Command::Explain(command)) => result::explain(&command, &global),
+        Some(Command::Simulate(command)) => simulate::run(&command, &global).map(|()| Completion::Whole),
         Some(Command::Train(command)) => train::run(&command, &global),
         Some(Command::Models(command)) => model_commands::run(&command, &global).map(|()| Completion::Whole),
     }

@@ -5,8 +5,12 @@ use std::path::Path;
 use super::arguments::{Global, Models};
 use super::batch::print;
 use super::outputs::keep_inputs;
+use super::watch::with_bar;
 use crate::base::{Error, InFile, Progress, Result};
-use crate::explain::{Request, reference_scales};
+use crate::catalogue::{self, State};
+use crate::explain::with_scales;
+use crate::fail;
+use crate::models::library::Library;
 use crate::models::{self, AgeUse, Model, ModelFile, Variation};
 
 pub fn run(command: &Models, global: &Global) -> Result<()> {
@@ -21,18 +25,57 @@ pub fn run(command: &Models, global: &Global) -> Result<()> {
         }
         Models::Convert { model: path, out, half, fold } => {
             keep_inputs([out], [path])?;
-            let mut file = models::read(path)?;
-            let model = Model::new(file.clone()).in_file(path)?;
-            let device = global.select_device()?.device;
-            let mut scales =
-                reference_scales(&model, &Request::all_for(&model), &device, &Progress::default()).in_file(path)?;
-            // Those that the model already has stay.
-            scales.append(&mut file.description.map_scales);
-            file.description.map_scales = scales;
+            let (file, device) = (models::read(path)?, global.select_device()?.device);
+            let file = with_scales(file, &device, &Progress::default()).in_file(path)?;
             write(&if *fold { file.folded()? } else { file }, out, *half, global)
         }
         Models::Show { model } => show(&models::load(model)?, global),
+        Models::List => list(global, None),
+        Models::Get { name, mirror } => get(name, mirror, global),
+        Models::Import { model, name } => {
+            let device = global.select_device()?.device;
+            let name =
+                with_bar(|progress| catalogue::import(&Library::usual(), model, name.as_deref(), &device, progress))?;
+            list(global, Some(&name))
+        }
+        Models::Remove { name } => catalogue::remove(&Library::usual(), name),
     }
+}
+
+fn list(global: &Global, only: Option<&str>) -> Result<()> {
+    let library = Library::usual();
+    let mut entries =
+        catalogue::entries(&library).into_iter().filter(|entry| only.is_none_or(|name| entry.name == name));
+    entries.try_for_each(|catalogue::Entry { name, state, about, path }| {
+        let (is_default, file) = (path == Some(library.default_model()), path.filter(|_| state == State::Installed));
+        let file = file.map(|path| path.display().to_string());
+        if global.json {
+            return print(
+                serde_json::json!({"name": name, "state": state, "default": is_default, "about": about, "path": file}),
+            );
+        }
+        let how = match state {
+            State::ToDownload => Some(format!("`sulcus models get {name}` downloads it from its authors.")),
+            State::ToImport => Some(catalogue::how_to_import_liu()),
+            _ => file,
+        };
+        let how = how.map(|line| format!("\n  {line}")).unwrap_or_default();
+        print(format!("{name} ({}{})\n  {about}{how}", state.title(), if is_default { ", the default" } else { "" }))
+    })
+}
+
+fn get(name: &str, source: &str, global: &Global) -> Result<()> {
+    let library = Library::usual();
+    match catalogue::entries(&library).into_iter().find(|entry| entry.name == name).map(|entry| entry.state) {
+        None => return Err(Error::Usage(format!("the catalogue has no {name}; `sulcus models list` shows it"))),
+        Some(State::ToImport) => fail!("Sulcus cannot download {name}. {}", catalogue::how_to_import_liu()),
+        Some(State::ToDownload) => {
+            let device = global.select_device()?.device;
+            with_bar(|progress| catalogue::download_qiu(&library, source, &device, progress))?;
+        }
+        Some(State::BuiltIn | State::Installed) => {}
+    }
+    list(global, Some(name))
 }
 
 fn write(file: &ModelFile, out: &Path, half: bool, global: &Global) -> Result<()> {

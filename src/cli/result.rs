@@ -14,7 +14,7 @@ use crate::explain::{self, Method, Request};
 use crate::formats::{Space, write_volume};
 use crate::models::{self, Answer, Description, Mode, Model, Output};
 use crate::ops::{Device, DeviceKind};
-use crate::pipeline::{NOTICE, Reading};
+use crate::pipeline::{CAVEAT, NOTICE, Reading};
 
 fn batch<'a>(
     scoring: &'a Scoring,
@@ -31,6 +31,7 @@ fn batch<'a>(
         ("device", device.kind.name()),
         ("trained_on", &statement),
         ("notice", NOTICE),
+        ("caveat", CAVEAT),
     ];
     Batch {
         common: common.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
@@ -49,7 +50,15 @@ fn print_footer(global: &Global, description: &Description) -> Result<()> {
         return Ok(());
     }
     let lines = [format!("\nModel: {}. {}", description.name, description.training.statement())];
-    print(lines.iter().chain(&description.notes).map(String::as_str).chain([NOTICE]).collect::<Vec<_>>().join("\n"))
+    print(
+        lines
+            .iter()
+            .chain(&description.notes)
+            .map(String::as_str)
+            .chain([CAVEAT, NOTICE])
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 fn score(
@@ -70,19 +79,18 @@ fn score(
     record.set("age", reading.age);
     record.set("label", reading.answer().label());
     match reading.answer() {
-        Answer::Classes { label, logits, probabilities } => {
+        Answer::Classes { logits, probabilities, .. } => {
             let names = description.output.names();
             let shares: Vec<String> =
                 names.iter().zip(probabilities).map(|(name, share)| format!("{name} {:.1}%", 100.0 * share)).collect();
-            record.lines.push(format!("{label} ({})", shares.join(", ")));
+            record.lines.push(format!("{} ({})", reading.headline(), shares.join(", ")));
             record.set("classes", names);
             record.set("logits", logits);
             record.set("probabilities", probabilities);
         }
-        Answer::Score { label, score, fold_scores } => {
+        Answer::Score { score, fold_scores, .. } => {
             let cut = if let Output::Score { cut, .. } = description.output { cut } else { None };
-            let side = label.zip(cut).map(|(side, cut)| format!(", {side} the cut of {cut}")).unwrap_or_default();
-            record.lines.push(format!("Score {score:.2}{side}."));
+            record.lines.push(format!("{}.", reading.headline()));
             record.lines.extend(description.output.false_alarms());
             record.set("score", score);
             record.set("fold_scores", fold_scores);

@@ -5,7 +5,7 @@ use candle_core::Tensor;
 use super::{Method, Request};
 use crate::base::{Progress, Result};
 use crate::fail;
-use crate::models::{Evaluation, Mode, Model, Tape};
+use crate::models::{Evaluation, Mode, Model, ModelFile, Tape};
 use crate::ops::{Device, add, channel_means, with_floats};
 use crate::volume::{Grid, Volume, quantiles};
 
@@ -85,4 +85,15 @@ pub fn reference_scales(
 ) -> Result<BTreeMap<String, f32>> {
     let reference = Reference::new(model, device, progress)?;
     requests.iter().map(|request| Ok((request.scale_key(), reference.scale(model, request, progress)?))).collect()
+}
+
+/// The model with a scale for each of its maps of the disease. Those that it already has stay.
+pub fn with_scales(mut file: ModelFile, device: &Device, progress: &Progress) -> Result<ModelFile> {
+    let model = Model::new(file.clone())?;
+    let mut missing = Request::all_for(&model);
+    missing.retain(|request| !file.description.map_scales.contains_key(&request.scale_key()));
+    if !missing.is_empty() {
+        file.description.map_scales.extend(reference_scales(&model, &missing, device, progress)?);
+    }
+    Ok(file)
 }

@@ -4,6 +4,6 @@ mod maps;
 mod regions;
 mod request;
 
-pub use maps::{Reference, explain, reference_scales};
+pub use maps::{Reference, explain, reference_scales, with_scales};
 pub use regions::{Region, regions};
 pub use request::{Method, Request};

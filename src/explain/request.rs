@@ -20,6 +20,10 @@ impl Method {
         }
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|method| method.name() == name)
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::GradCam => "Grad-CAM",
@@ -58,12 +62,11 @@ impl Request {
             Architecture::Qiu {} => Method::HiResCam,
             _ => Method::GradCam,
         };
-        Self {
-            method,
-            class: description.output.disease().into(),
-            layer: description.architecture.default_layer().into(),
-            smoothing: None,
-        }
+        let own = description.default_map.as_ref();
+        let method = own.and_then(|map| Method::named(&map.method)).unwrap_or(method);
+        let layer = own.map(|map| map.layer.as_str()).filter(|&layer| model.taps.iter().any(|tap| tap.name == layer));
+        let layer = layer.unwrap_or(description.architecture.default_layer()).into();
+        Self { method, class: description.output.disease().into(), layer, smoothing: None }
     }
 
     /// Every method at every layer, for the disease.

@@ -1,7 +1,5 @@
 //! The toolbar, the status bar and error messages.
 
-use std::sync::Arc;
-
 use eframe::egui::{
     self, Align, Align2, Area, Button, ComboBox, Id, Label, Layout, ProgressBar, RichText, Ui, UiBuilder, vec2,
 };
@@ -9,7 +7,8 @@ use eframe::egui::{
 use super::dialog::{Dialog, Wanted};
 use super::theme;
 use super::widgets::{self, Choice, number};
-use crate::app::{App, Command, Frame, Scene, Tab};
+use crate::app::{App, Command, Frame, Scene, ShelfCommand, Tab};
+use crate::simulate::{Grade, Sample};
 use crate::volume::Point;
 
 pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
@@ -32,22 +31,26 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
             offer(ui, Button::new("Scan files…").shortcut_text("Ctrl+O"), Wanted::Files);
             offer(ui, Button::new("DICOM folder or disc…"), Wanted::Folder);
             offer(ui, Button::new("Label table…"), Wanted::CohortTable);
+            ui.separator();
+            let wants_samples = ui.button("Sample scans").clicked();
+            commands.extend(wants_samples.then_some(Command::OpenSample(Sample(Grade::Marked))));
         });
         let current = app.model.as_ref().map_or("No model", |model| &model.description.name);
         let label = ui.label(RichText::new("Model").color(theme::MUTED));
         let list = |ui: &mut Ui| {
             ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
-            for (index, (path, model)) in app.models.iter().enumerate() {
-                let chosen = app.model.as_ref().is_some_and(|current| Arc::ptr_eq(current, model));
-                if ui
-                    .selectable_label(chosen, &model.description.name)
-                    .on_hover_text(path.display().to_string())
-                    .clicked()
-                    && !chosen
-                {
-                    commands.push(Command::ChooseModel(index));
-                }
+            for (name, path) in app.usable_models() {
+                let option = ui.selectable_label(app.model_path() == Some(path), name);
+                commands.extend(
+                    option
+                        .on_hover_text(path.display().to_string())
+                        .clicked()
+                        .then(|| Command::ChooseModel(path.into())),
+                );
             }
+            ui.separator();
+            let wants_all = !app.shelf.catalogue.is_empty() && ui.selectable_label(false, "Catalogue…").clicked();
+            commands.extend(wants_all.then_some(Command::Shelf(ShelfCommand::ShowCatalogue(true))));
             offer(ui, Button::selectable(false, "Model file…"), Wanted::ModelFile);
             offer(ui, Button::selectable(false, "Run or folder of weights…"), Wanted::ModelFolder);
         };

@@ -9,6 +9,7 @@ use poll_promise::Promise;
 use crate::app::{Command, TrainCommand};
 use crate::base::contain_panics;
 use crate::cohort::Table;
+use crate::simulate::Sample;
 
 #[derive(Clone, Copy)]
 pub enum Wanted {
@@ -21,6 +22,7 @@ pub enum Wanted {
     ScanFolder,
     RunFolder,
     Config,
+    SampleFile(Sample),
 }
 
 #[derive(Default)]
@@ -51,6 +53,10 @@ fn show(wanted: Wanted) -> Option<Command> {
             TrainCommand::Change("data.scans".into(), Some(path.to_string_lossy().as_ref().into()))
         }),
         Wanted::RunFolder => train(titled("Choose a folder for the run").pick_folder(), TrainCommand::SetFolder),
+        Wanted::SampleFile(sample) => titled("Save the sample")
+            .set_file_name(sample.file_name())
+            .save_file()
+            .map(|path| Command::SaveSample(sample, path)),
         Wanted::Config => {
             train(titled("Open a config").add_filter("TOML", &["toml"]).pick_file(), TrainCommand::UseConfig)
         }

@@ -8,9 +8,10 @@ use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
 use eframe::wgpu;
 
 use super::Window;
-use crate::app::Command;
+use crate::app::{Command, ShelfCommand};
 use crate::base::{Error, Result, on_interrupt};
 use crate::hardware::Choice;
+use crate::models::library::Library;
 use crate::pipeline::Choices;
 
 /// eframe's own settings, but with the adapter's real limits on a volume: on OpenGL it allows only 256 a side.
@@ -65,6 +66,7 @@ pub fn run(paths: Vec<PathBuf>, model: Option<PathBuf>, choices: Choices, device
         window.app.apply(Command::ChooseDevice(device));
         window.app.apply(Command::OpenWith(paths, choices));
         model.into_iter().for_each(|path| window.app.apply(Command::OpenModel(path)));
+        window.app.apply(Command::Shelf(ShelfCommand::UseLibrary(Library::usual())));
         Ok(Box::new(window) as Box<dyn eframe::App>)
     };
     eframe::run_native("Sulcus", options, Box::new(create)).map_err(|error| {

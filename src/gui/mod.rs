@@ -1,6 +1,8 @@
 //! The window. It draws an [`App`] and queues [`Command`]s, and holds no rule of its own.
 
 mod bars;
+mod catalogue;
+mod comparison;
 mod device;
 mod dialog;
 mod heat_panel;
@@ -75,8 +77,9 @@ impl Window {
         } else if let (Some(session), Some(scene)) = (&app.session, &scene) {
             let side = |panel: Panel, width| panel.exact_size(width).resizable(false).frame(theme::side_panel());
             side(Panel::left("scan"), theme::LEFT_WIDTH).show(ui, |ui| {
-                ScrollArea::vertical()
-                    .show(ui, |ui| theme::padded().show(ui, |ui| self.scan_panel.show(ui, app, session, commands)));
+                ScrollArea::vertical().show(ui, |ui| {
+                    theme::padded().show(ui, |ui| self.scan_panel.show(ui, app, session, &mut self.dialog, commands))
+                });
             });
             side(Panel::right("result"), theme::RIGHT_WIDTH).show(ui, |ui| {
                 if session.scored.ready().is_some() {
@@ -84,7 +87,7 @@ impl Window {
                     heat.show(ui, |ui| heat_panel::show(ui, app, session, commands));
                 }
                 ScrollArea::vertical().show(ui, |ui| {
-                    theme::padded().show(ui, |ui| result_panel::show(ui, app, session, &mut self.dialog));
+                    theme::padded().show(ui, |ui| result_panel::show(ui, app, session, &mut self.dialog, commands));
                 });
             });
             CentralPanel::no_frame()
@@ -96,6 +99,7 @@ impl Window {
                 .show(ui, |ui| start::show(ui, app, &mut self.dialog, commands));
         }
         self.picker.show(ui.ctx(), app.picker.as_ref(), commands);
+        catalogue::show(ui.ctx(), app, &mut self.dialog, commands);
         bars::errors(ui.ctx(), &app.errors, commands);
         start::drop_hint(ui.ctx());
     }
@@ -120,7 +124,11 @@ impl Window {
         if context.input_mut(|input| input.consume_key(egui::Modifiers::COMMAND, Key::O)) {
             self.dialog.ask(context, dialog::Wanted::Files);
         }
-        if context.egui_wants_keyboard_input() || self.app.picker.is_some() || self.app.tab != Tab::Review {
+        if context.egui_wants_keyboard_input()
+            || self.app.picker.is_some()
+            || self.app.shelf.shows_catalogue
+            || self.app.tab != Tab::Review
+        {
             return;
         }
         let view = &self.app.view;

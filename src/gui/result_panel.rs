@@ -4,12 +4,12 @@ use eframe::egui::{Align2, Color32, ProgressBar, Rangef, Rect, RichText, Sense, 
 
 use super::dialog::{Dialog, Wanted};
 use super::{theme, widgets};
-use crate::app::{App, Session};
+use crate::app::{App, Command, Session};
 use crate::base::Error;
 use crate::models::{AgeUse, Answer, Output, Reference, Source};
-use crate::pipeline::{NOTICE, Reading};
+use crate::pipeline::{CAVEAT, NOTICE, Reading};
 
-pub fn show(ui: &mut Ui, app: &App, session: &Session, dialog: &mut Dialog) {
+pub fn show(ui: &mut Ui, app: &App, session: &Session, dialog: &mut Dialog, commands: &mut Vec<Command>) {
     widgets::heading(ui, "Result");
     let title =
         |ui: &mut Ui, text: &str, colour| drop(ui.label(RichText::new(text).font(theme::strong(24.0)).color(colour)));
@@ -37,6 +37,10 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, dialog: &mut Dialog) {
         title(ui, "Working…", theme::MUTED);
         ui.add(ProgressBar::new(fraction).desired_height(5.0).fill(theme::ACCENT));
         widgets::note(ui, stage);
+    }
+    if session.scored.ready().is_some() || session.scored.failure().is_some() {
+        super::comparison::show(ui, app, session, commands);
+        super::catalogue::offer(ui, app, commands);
     }
 }
 
@@ -66,7 +70,8 @@ fn reading(ui: &mut Ui, reading: &Reading) {
         }
         (Answer::Classes { label, probabilities, .. }, output) => {
             let colour = if description.training.source == Source::Untrained { theme::FAINT } else { theme::TEXT };
-            ui.label(RichText::new(label).font(theme::strong(36.0)).color(colour));
+            let size = if description.finding().is_some() { 24.0 } else { 36.0 };
+            ui.label(RichText::new(reading.headline()).font(theme::strong(size)).color(colour));
             output
                 .names()
                 .iter()
@@ -79,6 +84,7 @@ fn reading(ui: &mut Ui, reading: &Reading) {
     let trusted = matches!(description.training.source, Source::Patients | Source::Cohort);
     let (colour, fill) = if trusted { (theme::TEXT, theme::RAISED) } else { (theme::CAUTION, theme::CAUTION_FILL) };
     widgets::callout(ui, &format!("{} {NOTICE}", description.training.statement()), colour, fill);
+    widgets::note(ui, CAVEAT);
     let age = match (reading.age, description.age) {
         (Some(years), _) => Some(format!("An age of {years:.1} years was used.")),
         (None, AgeUse::IfGiven) => Some("No age was used. To use one, type it under Scan and press Enter.".into()),

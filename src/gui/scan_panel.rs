@@ -4,11 +4,13 @@ use std::sync::{Arc, Weak};
 
 use eframe::egui::{Button, ComboBox, Label, RichText, ScrollArea, TextEdit, Ui};
 
+use super::dialog::{Dialog, Wanted};
 use super::theme;
 use super::widgets::{self, Choice, fact};
 use crate::app::{App, Command, Convention, OUTLINE_COLOURS, Session};
 use crate::formats::{Orientation, stem};
 use crate::pipeline::Case;
+use crate::simulate::Sample;
 use crate::volume::AxisOrder;
 
 #[derive(Default)]
@@ -18,7 +20,14 @@ pub struct ScanPanel {
 }
 
 impl ScanPanel {
-    pub fn show(&mut self, ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Command>) {
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        app: &App,
+        session: &Session,
+        dialog: &mut Dialog,
+        commands: &mut Vec<Command>,
+    ) {
         let scan = &session.case.scan;
         widgets::heading(ui, "Scan");
         let name = Label::new(RichText::new(stem(&scan.path)).font(theme::strong(17.0)))
@@ -40,6 +49,11 @@ impl ScanPanel {
         self.age(ui, session, commands);
         if session.picker.is_some() && ui.button("Other series…").clicked() {
             commands.push(Command::ShowSeries);
+        }
+        if let Some(sample) = Sample::of(&scan.path)
+            && ui.button("Save this sample…").on_hover_text("As a NIfTI file, which can be dropped back in").clicked()
+        {
+            dialog.ask(ui.ctx(), Wanted::SampleFile(sample));
         }
         scan.warnings.iter().for_each(|warning| widgets::caution(ui, warning));
         if session.case.choices.prepared {

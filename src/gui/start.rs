@@ -5,10 +5,11 @@ use eframe::egui::{self, Align2, Button, Id, LayerId, Order, Rect, RichText, Str
 use super::dialog::{Dialog, Wanted};
 use super::{theme, widgets};
 use crate::app::{App, Command};
+use crate::simulate::Sample;
 
 /// A card in the middle that asks for something to be dropped. Gives its place.
 pub fn invitation(ui: &mut Ui, title: &str, kinds: &str, content: impl FnOnce(&mut Ui)) -> Rect {
-    let card = Rect::from_center_size(ui.max_rect().center(), vec2(640.0, 360.0));
+    let card = Rect::from_center_size(ui.max_rect().center(), vec2(640.0, 404.0));
     ui.painter().rect(card, 14, theme::PANEL, (1.0, theme::LINE), StrokeKind::Inside);
     ui.scope_builder(UiBuilder::new().max_rect(card.shrink(44.0)), |ui| {
         ui.vertical_centered(|ui| {
@@ -22,13 +23,27 @@ pub fn invitation(ui: &mut Ui, title: &str, kinds: &str, content: impl FnOnce(&m
     card
 }
 
+fn samples(ui: &mut Ui, commands: &mut Vec<Command>) {
+    widgets::note(ui, "Or try a sample: one healthy head, as it is or with simulated atrophy");
+    ui.columns(Sample::ALL.len(), |columns| {
+        for ((ui, sample), title) in
+            columns.iter_mut().zip(Sample::ALL).zip(["Healthy", "Mild atrophy", "Marked atrophy"])
+        {
+            let is_clicked = ui.add_sized([ui.available_width(), 38.0], Button::new(title)).clicked();
+            commands.extend(is_clicked.then_some(Command::OpenSample(sample)));
+        }
+    });
+}
+
 pub fn show(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
     let card =
         invitation(ui, "Drop a T1 brain scan here", "NIfTI, MGZ or Analyze, or a DICOM folder, disc or zip", |ui| {
             if ui.add_sized([190.0, 38.0], Button::new("Choose a scan…").fill(theme::SELECTED)).clicked() {
                 dialog.ask(ui.ctx(), Wanted::Files);
             }
-            ui.add_space(26.0);
+            ui.add_space(20.0);
+            samples(ui, commands);
+            ui.add_space(20.0);
             match &app.model {
                 Some(model) => {
                     ui.label(format!("Model: {}. {}", model.description.name, model.description.training.statement()))

@@ -9,7 +9,7 @@ use crate::anatomy::Recipe;
 use crate::base::Result;
 use crate::fail;
 
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,6 +32,17 @@ pub struct Description {
     /// The top of the colour bar for each kind of map, the same for every scan.
     #[serde(default)]
     pub map_scales: BTreeMap<String, f32>,
+    /// The map that is shown first, where that is not the architecture's usual one.
+    #[serde(default)]
+    pub default_map: Option<DefaultMap>,
+}
+
+/// A method or a layer that this model does not have is passed over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DefaultMap {
+    pub method: String,
+    pub layer: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,7 +162,15 @@ impl Description {
             performance: Vec::new(),
             notes: Vec::new(),
             map_scales: BTreeMap::new(),
+            default_map: None,
         }
+    }
+
+    /// What stands before a class's name, where that alone could be taken for a diagnosis.
+    pub fn finding(&self) -> Option<&'static str> {
+        let is_grade = |name: &String| ["none", "mild", "marked"].contains(&name.as_str());
+        (self.training.source == Source::Simulated && self.output.names().iter().all(is_grade))
+            .then_some("Atrophy pattern")
     }
 
     pub fn layers(&self) -> Result<Vec<Layer>> {

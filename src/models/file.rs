@@ -1,6 +1,8 @@
 //! Sulcus's own model file: safetensors, with the description in its metadata.
 
-use std::io::{Read, Write};
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 
 use candle_core::{DType, Device, Tensor};
@@ -35,17 +37,15 @@ pub struct Resumption {
 impl Resumption {
     /// Without reading any tensor.
     pub fn text_in(path: &Path) -> Result<String> {
-        let text = |metadata: &std::collections::HashMap<_, String>| {
-            Ok(metadata.get(RESUMPTION_KEY).cloned().unwrap_or_default())
-        };
-        tensor_file::read(path, |_| false, text).map(|(text, _)| text).in_file(path)
+        let text = |metadata: &HashMap<_, String>| Ok(metadata.get(RESUMPTION_KEY).cloned().unwrap_or_default());
+        tensor_file::read(File::open(path).in_file(path)?, |_| false, text).map(|(text, _)| text).in_file(path)
     }
 }
 
 /// Safetensors starts with the length of a JSON object, and then that object.
 pub fn recognises(path: &Path) -> bool {
     let mut start = [0; 10];
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
         && matches!(start, [.., 0, 0, 0, 0, b'{', b'"'])
 }
 
@@ -58,9 +58,24 @@ fn parse_description(text: &str) -> Result<Description> {
                 "it is in model format {version}, and this Sulcus reads up to {FORMAT_VERSION}; a newer release opens it"
             )
         }
-        // Format 2 only adds to format 1, and what it adds has defaults.
+        // Each format only adds to the one before, and what it adds has defaults.
         _ => Ok(Description { version: FORMAT_VERSION, ..serde_json::from_value(value).map_err(invalid)? }),
     }
+}
+
+/// The description, and a [`Resumption`]'s text.
+fn understand(metadata: &HashMap<String, String>) -> Result<(Description, Option<String>)> {
+    match metadata.get(METADATA_KEY) {
+        Some(text) => Ok((parse_description(text)?, metadata.get(RESUMPTION_KEY).cloned())),
+        None => fail!("this safetensors file has no Sulcus description, so its network and recipe are unknown"),
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    if !recognises(path) {
+        fail!("this is not a Sulcus model file or a PyTorch checkpoint");
+    }
+    Ok(File::open(path)?)
 }
 
 impl ModelFile {
@@ -80,25 +95,29 @@ impl ModelFile {
     }
 
     pub(super) fn read(path: &Path) -> Result<Self> {
-        Ok(Self::read_parts(path, false)?.0)
+        Self::read_from(open(path)?)
+    }
+
+    pub(super) fn read_from(source: impl Read + Seek) -> Result<Self> {
+        Ok(Self::read_parts(source, false)?.0)
     }
 
     pub fn read_resumable(path: &Path) -> Result<(Self, Resumption)> {
-        Self::read_parts(path, true).in_file(path)
+        open(path).and_then(|file| Self::read_parts(file, true)).in_file(path)
     }
 
-    fn read_parts(path: &Path, resumable: bool) -> Result<(Self, Resumption)> {
-        if !recognises(path) {
-            fail!("this is not a Sulcus model file or a PyTorch checkpoint");
-        }
-        let (metadata, mut weights) = tensor_file::read(
-            path,
-            |name| resumable || !name.starts_with(RESUMPTION_KEY),
-            |metadata| match metadata.get(METADATA_KEY) {
-                Some(text) => Ok((parse_description(text)?, metadata.get(RESUMPTION_KEY).cloned())),
-                None => fail!("this safetensors file has no Sulcus description, so its network and recipe are unknown"),
-            },
-        )?;
+    /// Without reading any tensor.
+    pub fn description_in(path: &Path) -> Result<Description> {
+        open(path).and_then(Self::description_from)
+    }
+
+    pub(super) fn description_from(source: impl Read + Seek) -> Result<Description> {
+        Ok(tensor_file::read(source, |_| false, understand)?.0.0)
+    }
+
+    fn read_parts(source: impl Read + Seek, resumable: bool) -> Result<(Self, Resumption)> {
+        let (metadata, mut weights) =
+            tensor_file::read(source, |name| resumable || !name.starts_with(RESUMPTION_KEY), understand)?;
         let tensors = weights.extract_if(.., |name, _| name.starts_with(RESUMPTION_KEY));
         let tensors = tensors.map(|(name, tensor)| (name[RESUMPTION_KEY.len()..].into(), tensor)).collect();
         Ok((Self::new(metadata.0, weights)?, Resumption { text: metadata.1.unwrap_or_default(), tensors }))

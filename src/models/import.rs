@@ -9,9 +9,30 @@ use super::{AgeUse, Architecture, Description, ModelFile, Output, Source, Traini
 use crate::base::{Error, InFile, Result};
 use crate::fail;
 
-const LIU_RELEASED_NAME: &str = "age_expansion_8_model_low_loss.pth.tar";
+pub const LIU_RELEASED_NAME: &str = "age_expansion_8_model_low_loss.pth.tar";
 /// The SHA-256 of Qiu et al.'s ten files end to end: each fold in turn, its backbone and then its head.
 const QIU_RELEASED_DIGEST: &str = "6d0ef13e13f3dd615a667357d281ac4eea627339174511653c388b8174a05aa5";
+
+const LIU_RELEASED_DATA: &str = "named like Liu et al.'s release, which was trained on ADNI, but not verified";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    Qiu,
+    Liu,
+}
+
+fn qiu_description() -> Result<Description> {
+    Ok(serde_json::from_str(include_str!("../../assets/qiu2022.json")).map_err(std::io::Error::from)?)
+}
+
+impl Description {
+    /// Whose published model it describes, if anyone's.
+    pub fn release(&self) -> Option<Release> {
+        let is_qius = qiu_description()
+            .is_ok_and(|qius| (qius.architecture, qius.training) == (self.architecture.clone(), self.training.clone()));
+        if is_qius { Some(Release::Qiu) } else { (self.training.data == LIU_RELEASED_DATA).then_some(Release::Liu) }
+    }
+}
 
 pub(super) fn file_name(path: &Path) -> String {
     path.canonicalize().ok().and_then(|path| Some(path.file_name()?.to_string_lossy().into())).unwrap_or_default()
@@ -58,8 +79,7 @@ pub fn liu(path: &Path) -> Result<ModelFile> {
     description.age = if age_encoding { AgeUse::IfGiven } else { AgeUse::Unused };
     if name == LIU_RELEASED_NAME && age_encoding {
         description.age = AgeUse::Required;
-        description.training.data =
-            "named like Liu et al.'s release, which was trained on ADNI, but not verified".into();
+        description.training.data = LIU_RELEASED_DATA.into();
     }
     ModelFile::new(description, weights)
 }
@@ -116,7 +136,7 @@ pub fn qiu(folder: &Path) -> Result<ModelFile> {
         }
     }
     if digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() == QIU_RELEASED_DIGEST {
-        description = serde_json::from_str(include_str!("../../assets/qiu2022.json")).map_err(std::io::Error::from)?;
+        description = qiu_description()?;
     }
     ModelFile::new(description, weights)
 }

@@ -1,9 +1,7 @@
 //! Safetensors, straight between the file and each tensor. The library's own functions hold a second copy of all.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::path::Path;
 
 use candle_core::{DType, Device, Tensor};
 use safetensors::Dtype;
@@ -21,7 +19,7 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::Failed(format!("the model file is damaged or cut short ({cause})"))
 }
 
-fn read_tensor(mut file: &File, name: &str, info: &TensorInfo) -> Result<Tensor> {
+fn read_tensor(file: &mut impl Read, name: &str, info: &TensorInfo) -> Result<Tensor> {
     let bytes = info.data_offsets.1 - info.data_offsets.0;
     if info.dtype == Dtype::F32 {
         let mut values = vec![0f32; bytes / 4];
@@ -36,27 +34,27 @@ fn read_tensor(mut file: &File, name: &str, info: &TensorInfo) -> Result<Tensor>
     Ok(Tensor::from_raw_buffer(&values, kind, &info.shape, &Device::Cpu)?.to_dtype(DType::F32)?)
 }
 
-/// What `understand` makes of the metadata, and then the `wanted` tensors in `f32`.
+/// What `understand` makes of the metadata, and then the `wanted` tensors in `f32`. It is all read through one handle,
+/// since training may replace a file at any moment.
 pub fn read<T>(
-    path: &Path,
+    mut file: impl Read + Seek,
     wanted: impl Fn(&str) -> bool,
     understand: impl FnOnce(&HashMap<String, String>) -> Result<T>,
 ) -> Result<(T, Weights)> {
-    // One handle, since training may replace the file at any moment.
-    let (mut file, mut length) = (File::open(path)?, [0; 8]);
+    let mut length = [0; 8];
     file.read_exact(&mut length)?;
     let length = u64::from_le_bytes(length);
     let mut text = Vec::new();
-    (&file).take(length.min(LONGEST_HEADER)).read_to_end(&mut text)?;
+    file.by_ref().take(length.min(LONGEST_HEADER)).read_to_end(&mut text)?;
     let header: Metadata = serde_json::from_slice(&text).map_err(damaged)?;
-    if Some(file.metadata()?.len()) != (length + 8).checked_add(header.data_len() as u64) {
+    if Some(file.seek(SeekFrom::End(0))?) != (length + 8).checked_add(header.data_len() as u64) {
         return Err(damaged("its length is not what its header gives"));
     }
     let understood = understand(&header.metadata().clone().unwrap_or_default())?;
     let mut weights = Weights::new();
     for (name, info) in header.tensors().into_iter().filter(|(name, _)| wanted(name)) {
         file.seek(SeekFrom::Start(8 + length + info.data_offsets.0 as u64))?;
-        let tensor = read_tensor(&file, &name, info)?;
+        let tensor = read_tensor(&mut file, &name, info)?;
         weights.insert(name, tensor);
     }
     Ok((understood, weights))

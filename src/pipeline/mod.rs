@@ -15,3 +15,4 @@ pub use reading::{Heatmap, Reading};
 
 /// The line that goes with every result.
 pub const NOTICE: &str = "Research use only. This is not a diagnosis.";
+pub const CAVEAT: &str = "Other diseases can raise a score, and a low one excludes nothing.";

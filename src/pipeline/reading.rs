@@ -6,7 +6,7 @@ use super::Prepared;
 use crate::anatomy::Unfit;
 use crate::base::{Progress, Result};
 use crate::explain::{self, Request};
-use crate::models::{AgeUse, Answer, Evaluation, Mode, Model, age_row};
+use crate::models::{AgeUse, Answer, Evaluation, Mode, Model, Output, age_row};
 use crate::ops::Device;
 use crate::volume::{Grid, Volume};
 
@@ -55,6 +55,20 @@ impl Prepared {
 impl Reading {
     pub fn answer(&self) -> &Answer {
         &self.evaluation.answer
+    }
+
+    /// The result in a few words.
+    pub fn headline(&self) -> String {
+        let description = &self.model.description;
+        match (self.answer(), &description.output) {
+            (Answer::Classes { label, .. }, _) => {
+                description.finding().map_or(label.clone(), |finding| format!("{finding}: {label}"))
+            }
+            (Answer::Score { label: Some(side), score, .. }, Output::Score { cut: Some(cut), .. }) => {
+                format!("Score {score:.2}, {side} the cut of {cut}")
+            }
+            (Answer::Score { score, .. }, _) => format!("Score {score:.2}"),
+        }
     }
 
     /// Reuses the forward pass, so another class or layer costs only part of a backward one.

@@ -15,6 +15,7 @@ use crate::hardware::Selection;
 use crate::models::{Description, Output, Source, Training, age_row};
 use crate::ops::Device;
 use crate::pipeline::Choices;
+use crate::simulate::is_simulated;
 
 pub struct Plan {
     /// How it differs from the other entries of its sweep, if it is in one.
@@ -123,8 +124,8 @@ impl Plan {
         };
         let externals = settings.external.iter().map(external).collect::<Result<Vec<_>>>()?;
         let split = Split::new(&cohort, &settings.split, settings.seed)?;
-        let description = describe(&settings, &task.classes)
-            .map_err(|error| Error::Usage(format!("the model cannot be made: {error}")))?;
+        let description =
+            describe(&settings, &cohort).map_err(|error| Error::Usage(format!("the model cannot be made: {error}")))?;
         let estimate = Estimate::new(&description, &work(&settings, &cohort, &externals, &split)?, device)?;
         let plain = Selection { device: device.clone(), notes: Vec::new() };
         let learning = if settings.training.precision == Precision::Mixed { plain.mixing_precision() } else { plain };
@@ -277,9 +278,10 @@ impl Plan {
     }
 }
 
-fn describe(settings: &Settings, classes: &[String]) -> Result<Description> {
-    let cohort_name = crate::formats::stem(&settings.data.cohort);
-    let source = if settings.data.simulated { Source::Simulated } else { Source::Cohort };
+fn describe(settings: &Settings, cohort: &Cohort) -> Result<Description> {
+    let (cohort_name, classes) = (crate::formats::stem(&settings.data.cohort), &cohort.classes);
+    let is_simulated = settings.data.simulated || cohort.members.iter().all(|member| is_simulated(&member.path));
+    let source = if is_simulated { Source::Simulated } else { Source::Cohort };
     let training = Training { source, data: settings.data.name.clone().unwrap_or(cohort_name) };
     let output = Output::classes(&classes.iter().map(String::as_str).collect::<Vec<_>>());
     let mut description = Description::new("", settings.network.architecture()?, output, training);

@@ -19,7 +19,7 @@ macro_rules! studies {
 }
 
 /// Each one's name and text. Its first line says what it is.
-pub const STUDIES: [(&str, &str); 12] = studies![
+pub const STUDIES: [(&str, &str); 14] = studies![
     "liu-table3",
     "liu-table4",
     "liu-table5",
@@ -31,7 +31,9 @@ pub const STUDIES: [(&str, &str); 12] = studies![
     "liu-figure5",
     "liu-figure8",
     "zhang-table2",
-    "zhang-table3"
+    "zhang-table3",
+    "atrophy-cnn",
+    "atrophy-resattnet"
 ];
 
 /// The settings that lie under the user's `own`, which may name the preset and the network.

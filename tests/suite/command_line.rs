@@ -11,16 +11,19 @@ use tempfile::{TempDir, tempdir};
 use crate::formats::open;
 use crate::support::{aged_model, block, head_with_lesion, lesion_detector, noise, save, save_model};
 
-struct Run {
-    status: i32,
-    records: Vec<Value>,
-    errors: String,
+pub struct Run {
+    pub status: i32,
+    pub records: Vec<Value>,
+    pub errors: String,
 }
 
-fn run(folder: &TempDir, arguments: &str) -> Run {
+/// Its catalogue is in `library` there.
+pub fn run(folder: &TempDir, arguments: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_sulcus"));
     let output = command
         .current_dir(folder)
+        .env("SULCUS_MODELS", folder.path().join("library"))
+        .env("no_proxy", "127.0.0.1")
         .env_remove("DISPLAY")
         .env_remove("WAYLAND_DISPLAY")
         .args(arguments.split(' '))
@@ -157,7 +160,7 @@ fn failures_have_their_own_exit_status_and_lose_nothing() {
     let folder = prepared(&["a.nii", "a_mask.nii.gz"]);
     let before = std::fs::read(folder.path().join("a.nii")).unwrap();
     let failures = [
-        ("classify a.nii", 2, "--model"),
+        ("classify a.nii --model liu2020", 1, "liu2020: it is not installed"),
         ("classify a.nii --model a.nii", 1, "a.nii: this is not a Sulcus model"),
         ("classify --csv a.nii a_mask.nii.gz --model m.safetensors", 2, "named like a scan"),
         ("explain a.nii --model m.safetensors --out . --layer block1", 2, "it has block2, block3, block4"),

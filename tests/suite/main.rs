@@ -3,6 +3,7 @@
 
 mod anatomy;
 mod app;
+mod catalogue;
 mod cohorts;
 mod command_line;
 mod devices;
@@ -14,6 +15,7 @@ mod maps;
 mod model_files;
 mod ops;
 mod rendering;
+mod simulation;
 mod stand_ins;
 mod support;
 mod training;

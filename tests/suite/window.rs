@@ -203,6 +203,25 @@ fn wait_for(screen: &mut Screen, label: &str) {
 }
 
 #[test]
+#[ignore = "writes to the user's cache folder, and takes a minute"]
+fn the_train_tab_learns_from_its_simulated_cohort() {
+    let (folder, mut screen) = (tempdir().unwrap(), open_window(Harness::builder()));
+    click(&mut screen, "Train");
+    click(&mut screen, "Use a simulated cohort");
+    screen.get_by_label("48 scans of 48 subjects");
+    type_into(&mut screen, "Save in", &folder.path().to_string_lossy());
+    click(&mut screen, "Start");
+    wait_for(&mut screen, "Use this model");
+    let last = *screen.state().app.trainer.training.as_ref().unwrap().monitor.status().validations.last().unwrap();
+    assert!(last.accuracy > 0.9 && last.loss < 0.3, "{last:?}");
+
+    // A real cohort is not taken as prepared because this one was.
+    click(&mut screen, "New run");
+    drop_files(&mut screen, &[cohort(folder.path(), 4)]);
+    assert!(screen.state().app.trainer.request.get("data.prepared").is_none());
+}
+
+#[test]
 fn the_train_tab_goes_from_a_cohort_to_a_result_with_the_new_model() {
     let (folder, mut screen) = (tempdir().unwrap(), open_window(Harness::builder()));
     let (table, out) = (cohort(folder.path(), 20), folder.path().join("my run"));

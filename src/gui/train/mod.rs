@@ -37,7 +37,7 @@ impl TrainTab {
         }
         CentralPanel::no_frame().frame(theme::canvas()).show(ui, |ui| {
             if trainer.setup.matched.is_none() && trainer.training.is_none() {
-                return review::empty(ui, trainer, dialog);
+                return review::empty(ui, trainer, dialog, &mut asked);
             }
             let height = ui.available_height();
             ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {

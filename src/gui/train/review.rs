@@ -16,17 +16,21 @@ fn obstacle(ui: &mut Ui, trainer: &Trainer) {
     }
 }
 
-pub fn empty(ui: &mut Ui, trainer: &Trainer, dialog: &mut Dialog) {
+pub fn empty(ui: &mut Ui, trainer: &Trainer, dialog: &mut Dialog, asked: &mut Vec<TrainCommand>) {
     let kinds = "A label table, an ADNI or OASIS download, or a BIDS or CAPS folder";
     start::invitation(ui, "Drop a cohort here", kinds, |ui| {
         if ui.add_sized([190.0, 38.0], Button::new("Choose a table…").fill(theme::SELECTED)).clicked() {
             dialog.ask(ui.ctx(), Wanted::CohortTable);
         }
-        ui.add_space(26.0);
+        ui.add_space(20.0);
+        widgets::note(ui, "Or try it with no data, on heads with and without simulated atrophy");
+        let is_clicked = ui.add_sized([190.0, 38.0], Button::new("Use a simulated cohort")).clicked();
+        asked.extend(is_clicked.then_some(TrainCommand::UseSimulated));
+        ui.add_space(20.0);
         obstacle(ui, trainer);
         if trainer.setup.obstacle.is_none() {
             ui.label("The plainest table has the columns participant_id, path, diagnosis and age.");
-            widgets::note(ui, "Nothing is written until you choose a folder for the run and start it.");
+            widgets::note(ui, "Nothing of yours is written until you choose a folder for the run and start it.");
         }
     });
 }
