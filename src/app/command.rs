@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::opening::Opened;
+use super::shelf::Motive;
 use super::{App, Camera, Convention, Frame, Levels, Plane, ShelfCommand, Slot, Tab, TrainCommand};
 use crate::explain::Request;
 use crate::formats::write_scan;
@@ -19,6 +20,8 @@ pub enum Command {
     /// The same, with choices that hold for these scans and no others.
     OpenWith(Vec<PathBuf>, Choices),
     OpenModel(PathBuf),
+    /// The same, and a published model is also installed.
+    AddModel(PathBuf),
     /// One that is in the catalogue or already open.
     ChooseModel(PathBuf),
     Shelf(ShelfCommand),
@@ -59,13 +62,11 @@ impl App {
         match command {
             Command::Open(paths) => self.open(paths, None),
             Command::OpenWith(paths, choices) => self.open(paths, Some(choices)),
-            Command::OpenModel(path) => {
-                self.shelf.is_chosen_by_user = true;
-                self.load_model(&path, false);
-            }
+            Command::OpenModel(path) => self.load_model(&path, Motive::Chosen),
+            Command::AddModel(path) => self.load_model(&path, Motive::Added),
             Command::ChooseModel(path) => {
-                (self.shelf.is_chosen_by_user, self.shelf.shows_catalogue) = (true, false);
-                self.switch_model(&path);
+                self.shelf.shows_catalogue = false;
+                self.switch_model(&path, Motive::Chosen);
             }
             Command::Shelf(command) => self.apply_to_shelf(command),
             Command::OpenSample(sample) => {

@@ -39,6 +39,7 @@ use crate::pipeline::Choices;
 use crate::simulate::Sample;
 use job::{Job, Jobs};
 use opening::{Opened, Opener, Sorted};
+use shelf::{Loading, Motive};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {
@@ -78,7 +79,7 @@ pub struct App {
     reopening: Option<Job<Opened>>,
     /// The list that the series being read was chosen from, to go back to if it cannot be.
     chosen_from: Option<Arc<Picker>>,
-    loading: Option<Job<(PathBuf, Arc<Model>, bool)>>,
+    loading: Option<Loading>,
     saving: Option<Job<()>>,
 }
 
@@ -123,10 +124,6 @@ impl App {
         while let Some(sorted) = self.sorting.first_mut().and_then(Job::take) {
             self.sorting.remove(0);
             self.settle(sorted, Self::take_sorted);
-        }
-        if let Some(loaded) = self.loading.as_mut().and_then(Job::take) {
-            self.loading = None;
-            self.settle(loaded, Self::take_model);
         }
         if let Some(saved) = self.saving.as_mut().and_then(Job::take) {
             self.saving = None;
@@ -185,7 +182,7 @@ impl App {
             self.reading.as_ref().or(self.reopening.as_ref()).map(Job::stage).or(self.sorting.first().map(Job::stage));
         reading
             .or_else(|| self.session.as_ref()?.activity())
-            .or(self.loading.as_ref().map(Job::stage))
+            .or(self.loading.as_ref().map(|loading| loading.job.stage()))
             .or(self.saving.as_ref().map(Job::stage))
             .or(self.shelf.activity())
             .or(self.device.stage())
@@ -212,9 +209,8 @@ impl App {
         for_training.into_iter().for_each(|command| self.apply(Command::Train(command)));
         self.choices.extend(scans.iter().filter_map(|path| Some((path.clone(), choices?))));
         if let Some(path) = models.last() {
-            self.shelf.is_chosen_by_user = true;
             // A model that is dropped is meant to stay. One on the command line is for this once.
-            self.load_model(path, choices.is_none());
+            self.load_model(path, if choices.is_none() { Motive::Added } else { Motive::Chosen });
         }
         scans.first().into_iter().for_each(|path| self.read(path));
         // One scan joins the list once it has opened; several are listed at once, to be stepped through.

@@ -206,6 +206,15 @@ impl Trainer {
 
     fn change(&mut self, command: TrainCommand) -> Result<()> {
         let request = &mut self.request;
+        // Nothing that was chosen for the simulated cohort holds for a real one.
+        let leaves = matches!(command, TrainCommand::SetCohort(_))
+            || matches!(&command, TrainCommand::UseConfig(path) if path.exists());
+        if leaves && std::mem::take(&mut self.is_simulated) {
+            let out = std::mem::take(&mut request.out);
+            *request = Request::default();
+            request.out = out;
+            request.set("preset", Some("quick".into()));
+        }
         match command {
             TrainCommand::UseSimulated => {
                 let out = if request.resume { PathBuf::new() } else { std::mem::take(&mut request.out) };
@@ -220,10 +229,6 @@ impl Trainer {
                     .try_for_each(|text| request.assign(text))?;
             }
             TrainCommand::SetCohort(path) => {
-                // Real scans are not prepared because the simulated ones were.
-                if std::mem::take(&mut self.is_simulated) {
-                    ["data.prepared", "split.shares"].into_iter().for_each(|name| request.set(name, None));
-                }
                 // What was said of another cohort's columns does not hold for this one.
                 [
                     "data.columns",

@@ -9,7 +9,7 @@ pub use download::{QIU_SOURCE, download_qiu};
 use crate::base::{Error, InFile, Progress, Result};
 use crate::explain::with_scales;
 use crate::fail;
-use crate::models::library::{BUILT_IN, LIU, Library, QIU};
+use crate::models::library::{BUILT_IN, LIU, Library, QIU, is_reserved};
 use crate::models::{self, Description, LIU_RELEASED_NAME, ModelFile, Release};
 use crate::ops::Device;
 
@@ -56,7 +56,7 @@ pub fn entries(library: &Library) -> Vec<Entry> {
         name: model.name.into(),
         state: State::BuiltIn,
         about: about(model.description()),
-        path: Some(model.name.into()),
+        path: Some(model.path()),
     });
     let published = [
         (
@@ -64,7 +64,11 @@ pub fn entries(library: &Library) -> Vec<Entry> {
             State::ToDownload,
             "Qiu et al.'s CNN, 21 MB. Trained on patients in NACC; it scores dementia of any cause.",
         ),
-        (LIU, State::ToImport, "Liu et al.'s wide CNN. Its authors trained it on patients in ADNI; it needs the age."),
+        (
+            LIU,
+            State::ToImport,
+            "Liu et al.'s wide CNN. Its authors trained it on ADNI; Sulcus knows their file by name only. It needs the age.",
+        ),
     ];
     let published = published.map(|(name, state, about)| {
         let path = library.installed(name);
@@ -82,14 +86,12 @@ pub fn entries(library: &Library) -> Vec<Entry> {
     built_in.chain(published).chain(own).collect()
 }
 
-/// In any letter case, since some file systems tell none apart.
-fn is_reserved(name: &str) -> bool {
-    BUILT_IN.iter().map(|model| model.name).chain([QIU, LIU]).any(|known| known.eq_ignore_ascii_case(name))
-}
-
-/// The catalogue's name for a model that is one of the published ones.
-pub fn published_name(description: &Description) -> Option<&'static str> {
-    description.release().map(|release| if release == Release::Qiu { QIU } else { LIU })
+/// The catalogue's name for a model that was read from its authors' own files. Only then were Qiu et al.'s checksums seen.
+pub fn published_name(description: &Description, source: &Path) -> Option<&'static str> {
+    match description.release()? {
+        Release::Qiu => source.is_dir().then_some(QIU),
+        Release::Liu => (description.name == LIU_RELEASED_NAME).then_some(LIU),
+    }
 }
 
 pub fn how_to_import_liu() -> String {
@@ -108,7 +110,7 @@ pub fn import(
 ) -> Result<String> {
     progress.report("Installing the model", 0.0)?;
     let mut file = models::read(source)?;
-    let published = published_name(&file.description);
+    let published = published_name(&file.description, source);
     let name = name
         .or(published)
         .map_or_else(|| file.description.name.replace([',', ' '], "-").replace("--", "-"), String::from);
@@ -121,9 +123,10 @@ pub fn import(
                 "a model cannot be named {name}; give a --name of letters, digits and -_."
             )));
         }
-        Some(path) if published == Some(&name) => path,
-        Some(path) if is_reserved(&name) || path.exists() => {
-            return Err(Error::Usage(format!("there is a model named {name} already; give another --name")));
+        Some(path) if path.exists() || (is_reserved(&name) && published != Some(&name)) => {
+            return Err(Error::Usage(format!(
+                "there is a model named {name} already; give another --name, or remove that one"
+            )));
         }
         Some(path) => path,
     };

@@ -82,6 +82,10 @@ impl Simulate {
 
 pub fn run(command: &Simulate, global: &Global) -> Result<()> {
     let simulation = command.simulation(global.seed.unwrap_or(0))?;
+    if simulation.origins_used() < command.from.len() {
+        let used = simulation.origins_used();
+        eprintln!("warning: each source serves every class, so these few subjects use only the first {used} of them");
+    }
     let rows = with_bar(|progress| simulation.write(&command.out, progress))?;
     if !global.json {
         return print(format!(

@@ -51,7 +51,6 @@ fn row(ui: &mut Ui, app: &App, entry: &Entry, commands: &mut Vec<Command>) {
                     && open::that_detached(LIU_PAGE).is_err()
                 {
                     commands.push(Command::Report(format!("No browser could be opened. The page is {LIU_PAGE}")));
-                    commands.push(Command::Shelf(ShelfCommand::ShowCatalogue(false)));
                 }
             }
         });

@@ -4,6 +4,7 @@ use eframe::egui::{RichText, Ui};
 
 use super::{theme, widgets};
 use crate::app::{App, Command, Session, ShelfCommand, Slot};
+use crate::pipeline::{CAVEAT, NOTICE};
 
 pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Command>) {
     let others: Vec<_> = app.usable_models().into_iter().filter(|(_, path)| app.model_path() != Some(path)).collect();
@@ -20,10 +21,17 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Comman
             match slot {
                 Slot::Ready(reading) => {
                     ui.label(RichText::new(reading.headline()).font(theme::strong(14.0)));
-                    let statement = reading.model.description.training.statement();
-                    [&statement]
+                    let description = &reading.model.description;
+                    widgets::note(ui, format!("{} {NOTICE} {CAVEAT}", description.training.statement()));
+                    let age = reading.age.map(|years| format!("An age of {years:.1} years was used."));
+                    let cautions = reading.prepared.warnings.iter().chain(reading.evaluation.trouble());
+                    let notes = description.notes.iter().chain(cautions).cloned();
+                    description
+                        .output
+                        .false_alarms()
                         .into_iter()
-                        .chain(reading.evaluation.trouble())
+                        .chain(age)
+                        .chain(notes)
                         .for_each(|text| drop(widgets::note(ui, text)));
                 }
                 Slot::Failed(error) => {

@@ -37,9 +37,9 @@ fn show(wanted: Wanted) -> Option<Command> {
         Wanted::Folder => {
             titled("Open a DICOM folder or disc").pick_folder().map(|path: PathBuf| Command::Open(vec![path]))
         }
-        Wanted::ModelFile => titled("Open a model file or checkpoint").pick_file().map(Command::OpenModel),
+        Wanted::ModelFile => titled("Open a model file or checkpoint").pick_file().map(Command::AddModel),
         Wanted::ModelFolder => {
-            titled("Open a run's folder, or that of Qiu et al.'s weights").pick_folder().map(Command::OpenModel)
+            titled("Open a run's folder, or that of Qiu et al.'s weights").pick_folder().map(Command::AddModel)
         }
         Wanted::CohortTable => train(
             titled("Open a label table").add_filter("Tables", &Table::EXTENSIONS).pick_file(),

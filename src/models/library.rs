@@ -9,6 +9,8 @@ use crate::fail;
 
 pub const QIU: &str = "qiu2022";
 pub const LIU: &str = "liu2020";
+/// Before a built-in model's name, it keeps a file of that name from being taken for it.
+const BUILT_IN_MARK: &str = "built-in:";
 const EXTENSION: &str = "safetensors";
 
 macro_rules! built_in {
@@ -38,6 +40,10 @@ struct Card {
 }
 
 impl BuiltIn {
+    pub fn path(&self) -> PathBuf {
+        format!("{BUILT_IN_MARK}{}", self.name).into()
+    }
+
     pub fn description(&self) -> Result<Description> {
         let Card { performance, default_map } = toml::from_str(self.card).map_err(std::io::Error::other)?;
         let mut description = ModelFile::description_from(Cursor::new(self.bytes))?;
@@ -86,11 +92,7 @@ impl Library {
 
     /// For the user's own scans: the model that has seen patients, once it is there.
     pub fn default_model(&self) -> PathBuf {
-        self.installed(QIU).unwrap_or(BUILT_IN[0].name.into())
-    }
-
-    pub(super) fn knows(&self, name: &str) -> bool {
-        [QIU, LIU].contains(&name) || BUILT_IN.iter().any(|model| model.name == name) || self.installed(name).is_some()
+        self.installed(QIU).unwrap_or(BUILT_IN[0].path())
     }
 
     pub(super) fn read(&self, name: &str) -> Result<ModelFile> {
@@ -102,8 +104,18 @@ impl Library {
     }
 }
 
+/// Whether the catalogue has this name for itself. Letter case does not count, since on some file systems it does not.
+pub fn is_reserved(name: &str) -> bool {
+    BUILT_IN.iter().map(|model| model.name).chain([QIU, LIU]).any(|known| known.eq_ignore_ascii_case(name))
+}
+
 /// The name that a path stands for. A file of that name goes before it, and so does a folder that holds a model.
 pub(super) fn name_in(path: &Path) -> Option<&str> {
+    if let Some(model) = BUILT_IN.iter().find(|model| model.path() == path) {
+        return Some(model.name);
+    }
     let is_there = path.is_file() || super::run_folder::is_run(path) || super::import::qiu_folds(path).is_some();
-    path.to_str().filter(|name| !is_there && Library::usual().knows(name))
+    let is_known =
+        |name: &str| (is_reserved(name) && name == name.to_lowercase()) || Library::usual().installed(name).is_some();
+    path.to_str().filter(|name| !is_there && is_known(name))
 }

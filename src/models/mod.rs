@@ -32,7 +32,7 @@ use crate::base::{InFile, Result, contain_panics};
 pub fn is_model(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     ["safetensors", "pth", "pt", "tar", "ckpt"].contains(&extension.as_str())
-        || library::name_in(path).is_some()
+        || (!path.exists() && library::name_in(path).is_some())
         || run_folder::is_run(path)
         || import::qiu_folds(path).is_some()
         || file::recognises(path)

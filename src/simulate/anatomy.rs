@@ -1,6 +1,7 @@
 //! A healthy head in aligned space, and everything about it that all its subjects share.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::regions::{self, HIPPOCAMPUS, LATERAL_VENTRICLE, TEMPORAL_HORN, THIRD_VENTRICLE, sideless};
 use super::{fields, ramp};
@@ -26,6 +27,24 @@ impl Origin {
     pub fn named(path: PathBuf) -> Self {
         let is_named = |origin: &Self| path.as_os_str().eq_ignore_ascii_case(origin.name()) && !path.exists();
         Self::EMBEDDED.into_iter().find(is_named).unwrap_or(Self::Scan(path))
+    }
+
+    pub(super) fn read(&self, choices: Choices, progress: &Progress) -> Result<Volume> {
+        match self {
+            Self::Template => Ok(template::head()),
+            Self::Colin27 => Ok(template::colin27()),
+            Self::Scan(path) => choices.read_scan(path, progress)?.volume(choices.volume.unwrap_or(0)),
+        }
+    }
+
+    pub(super) fn align(&self, choices: Choices, progress: &Progress) -> Result<Arc<Alignment>> {
+        let Self::Scan(path) = self else { return align(&self.read(choices, progress)?, progress).map(Arc::new) };
+        Case::read(path, choices, progress)?.align(progress).map_err(|error| match error {
+            Error::Withheld(_) => {
+                Error::File { path: path.clone(), cause: format!("it cannot serve as an anatomy. {error}") }
+            }
+            other => other,
+        })
     }
 
     pub fn name(&self) -> String {
@@ -143,24 +162,10 @@ impl Flows {
 
 impl Anatomy {
     pub fn of(origin: &Origin, choices: Choices, progress: &Progress) -> Result<Self> {
-        let embedded = |head: Volume| Ok(Self::new(&head, &align(&head, progress)?));
-        match origin {
-            Origin::Template => embedded(template::head()),
-            Origin::Colin27 => embedded(template::colin27()),
-            Origin::Scan(path) => {
-                let case = Case::read(path, choices, progress)?;
-                let alignment = case.align(progress).map_err(|error| match error {
-                    Error::Withheld(_) => {
-                        Error::File { path: path.clone(), cause: format!("it cannot serve as an anatomy. {error}") }
-                    }
-                    other => other,
-                })?;
-                Ok(Self::new(&case.volume, &alignment))
-            }
-        }
+        Ok(Self::new(&origin.read(choices, progress)?, &*origin.align(choices, progress)?))
     }
 
-    fn new(scan: &Volume, alignment: &Alignment) -> Self {
+    pub(super) fn new(scan: &Volume, alignment: &Alignment) -> Self {
         let (head, brain) = (Grid::covering(HEAD, 1.0), Grid::covering(BOX, 1.0));
         let world_from_aligned = alignment.world_from_aligned;
         let to_world = Mapping::affine(world_from_aligned);

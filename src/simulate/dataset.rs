@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::scanner::Scanner;
 use super::{Anatomy, Grade, Head, Origin, Subject};
 use crate::anatomy::Recipe;
-use crate::base::{Error, InFile, Progress, Result, write_atomically, write_rows};
+use crate::base::{Error, Progress, Result, write_atomically, write_rows};
 use crate::formats::{Space, write_volume};
 use crate::pipeline::{Choices, for_each_in_order};
 
@@ -58,6 +58,16 @@ impl Simulation {
     pub fn new(subjects: usize) -> Self {
         let (origins, choices, grades) = (Origin::EMBEDDED.into(), Choices::default(), Grade::ALL.into());
         Self { subjects, seed: 0, origins, choices, grades, severity: None, age: None, variety: 1.0, recipe: None }
+    }
+
+    /// An anatomy serves so many subjects before the next one's turn, which is one of each class.
+    fn round(&self) -> usize {
+        if self.severity.is_some() { 1 } else { self.grades.len() }
+    }
+
+    /// How many of the sources the subjects reach.
+    pub fn origins_used(&self) -> usize {
+        self.subjects.div_ceil(self.round()).min(self.origins.len())
     }
 
     /// Writes one subject's scan and map, and gives their row.
@@ -117,22 +127,21 @@ impl Simulation {
                 cause: "it is not empty; a cohort needs a new or an empty folder".into(),
             });
         }
-        for origin in &self.origins {
-            if let Origin::Scan(path) = origin {
-                std::fs::metadata(path).in_file(path)?;
-            }
-        }
+        // All of them first, so that a bad one leaves nothing half written.
+        let (used, quiet) = (&self.origins[..self.origins_used()], progress.quiet());
+        let align = |(done, origin): (usize, &Origin)| {
+            progress
+                .report("Registering", done as f32 / used.len() as f32)
+                .and_then(|()| origin.align(self.choices, &quiet))
+        };
+        let alignments = used.iter().enumerate().map(align).collect::<Result<Vec<_>>>()?;
+        self.describe(folder)?;
         let (mut rows, mut done) = (vec![Vec::new(); self.subjects], 0);
         progress.report("Simulating", 0.0)?;
-        for (index, origin) in self.origins.iter().enumerate() {
-            // Each anatomy serves every class alike.
+        for (index, (origin, alignment)) in used.iter().zip(alignments).enumerate() {
             let own: Vec<usize> =
-                (0..self.subjects).filter(|number| number / self.grades.len() % self.origins.len() == index).collect();
-            if own.is_empty() {
-                continue;
-            }
-            let anatomy = Anatomy::of(origin, self.choices, &progress.quiet())?;
-            self.describe(folder)?;
+                (0..self.subjects).filter(|number| number / self.round() % used.len() == index).collect();
+            let anatomy = Anatomy::new(&origin.read(self.choices, &quiet)?, &alignment);
             let work = |at: usize| progress.check().and_then(|()| self.subject(own[at], (origin, &anatomy), folder));
             for_each_in_order(own.len(), AT_ONCE, work, |at, row| {
                 (rows[own[at]], done) = (row?, done + 1);

@@ -80,7 +80,8 @@ impl Dataset<'_> {
 
     fn first_model(&self, name: &str, training: &[Example]) -> Result<ModelFile> {
         let (plan, subjects) = (self.plan, people(training.iter().map(|example| example.member)));
-        let mut description = Description { name: name.into(), ..plan.description.clone() };
+        let name = if models::library::is_reserved(name) { format!("{name} (own)") } else { name.into() };
+        let mut description = Description { name, ..plan.description.clone() };
         description.training.data =
             format!("{} scans of {subjects} subjects from {}", training.len(), description.training.data);
         let Some(path) = &plan.settings.training.start_from else {

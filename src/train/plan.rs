@@ -280,7 +280,7 @@ impl Plan {
 
 fn describe(settings: &Settings, cohort: &Cohort) -> Result<Description> {
     let (cohort_name, classes) = (crate::formats::stem(&settings.data.cohort), &cohort.classes);
-    let is_simulated = settings.data.simulated || cohort.members.iter().all(|member| is_simulated(&member.path));
+    let is_simulated = settings.data.simulated || cohort.members.iter().any(|member| is_simulated(&member.path));
     let source = if is_simulated { Source::Simulated } else { Source::Cohort };
     let training = Training { source, data: settings.data.name.clone().unwrap_or(cohort_name) };
     let output = Output::classes(&classes.iter().map(String::as_str).collect::<Vec<_>>());

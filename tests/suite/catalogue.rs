@@ -43,6 +43,7 @@ fn states(folder: &TempDir) -> Vec<String> {
 fn a_scan_needs_no_model_and_an_imported_one_is_found_by_its_name() {
     let folder = tempdir().unwrap();
     save(folder.path(), "head.nii", &head());
+    std::fs::write(folder.path().join("atrophy-cnn"), "not the default").unwrap();
     let result = &run(&folder, "classify head.nii").records[0];
     assert_eq!([&result["model"], &result["label"]], ["atrophy-cnn", "none"]);
     assert_eq!(result["trained_on"], "Trained on simulated scans; not tested on patients.");
@@ -151,6 +152,7 @@ fn once_qius_model_is_installed_it_reads_the_users_scans_and_not_the_samples() {
     assert_eq!(name(&screen), "qiu2022");
     click(&mut screen, "Healthy");
     assert!(name(&screen) == "atrophy-cnn" && screen.query_by_label_contains("Download qiu2022").is_none());
+    apply(&mut screen, Command::OpenModel(folder.path().join("absent.safetensors")));
     drop_files(&mut screen, &[save(folder.path(), "head.nii", &head())]);
     screen.get_by_label("Below the cut of 0.8");
 

@@ -72,7 +72,7 @@ fn what_cannot_be_simulated_is_refused_and_nothing_is_lost() {
     let failures = [
         ("--out . --subjects 1", 1, "it is not empty"),
         ("--out new --subjects 1 --from block.nii", 1, "block.nii: it cannot serve as an anatomy"),
-        ("--out new --subjects 1 --from template absent.nii", 1, "absent.nii"),
+        ("--out new --subjects 4 --from template absent.nii", 1, "absent.nii"),
         ("--out new --subjects 1 --severity 2", 2, "from 0 to 1"),
     ];
     for (options, status, words) in failures {

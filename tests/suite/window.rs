@@ -218,7 +218,8 @@ fn the_train_tab_learns_from_its_simulated_cohort() {
     // A real cohort is not taken as prepared because this one was.
     click(&mut screen, "New run");
     drop_files(&mut screen, &[cohort(folder.path(), 4)]);
-    assert!(screen.state().app.trainer.request.get("data.prepared").is_none());
+    let request = &screen.state().app.trainer.request;
+    assert!(request.get("data.prepared").is_none() && request.config.is_none());
 }
 
 #[test]
