@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 
+use eframe::egui::{Key, accesskit::Role};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use sulcus::app::{Command, ShelfCommand};
@@ -129,9 +130,10 @@ fn the_samples_are_read_as_they_were_made_by_both_models_side_by_side_and_one_ca
     click(&mut screen, "Compare with…");
     screen.get_by_label("atrophy-resattnet").click();
     settle(&mut screen);
-    screen.key_press(eframe::egui::Key::Escape);
+    screen.key_press(Key::Escape);
     for (sample, label) in [("marked atrophy", "marked"), ("mild atrophy", "mild"), ("healthy", "none")] {
-        click(&mut screen, &format!("Sample: {sample}"));
+        screen.get_by_role_and_label(Role::Button, &format!("Sample: {sample} ")).click();
+        settle(&mut screen);
         assert_eq!(screen.query_all_by_label(&format!("Atrophy pattern: {label}")).count(), 2, "{sample}");
     }
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0, "nothing is written unasked");
