@@ -13,7 +13,7 @@ from .program import HEADS, QIU, SAMPLE, load, run, save
 MODELS = os.environ.get("BUILT_IN", "atrophy-cnn atrophy-resattnet").split()
 HELD_OUT = [HEADS["colin27"], HEADS["siemens"]]
 CLASSES = ["none", "mild", "marked"]
-each_model = pytest.mark.parametrize("model", MODELS)
+each_model = pytest.mark.parametrize("model", MODELS[:1] if SAMPLE else MODELS)
 
 
 def simulate(folder, count, *options, sources=HELD_OUT):
