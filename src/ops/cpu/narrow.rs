@@ -19,7 +19,7 @@ const PLANES: usize = 8;
 impl Geometry {
     /// With more terms than these Winograd's method wins, and a short line would leave the vectors half empty.
     pub(super) fn is_narrow(&self) -> bool {
-        self.outputs <= 8 && self.window.taps() * self.inputs <= 216 && self.output[2] >= 20
+        self.outputs <= 8 && self.terms() <= 108 && self.output[2] >= 20
     }
 }
 
