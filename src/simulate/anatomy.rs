@@ -64,12 +64,26 @@ pub(super) struct Tissue {
     pub wetness: Volume,
     /// From 0 to 1, how much the disease thins the cortex here.
     pub thinning: Volume,
-    /// Low at the hippocampus's roof and high at its floor; 1 and over away from it.
-    pub shelter: Volume,
-    /// `shelter` within the hippocampi, in order.
-    pub shelters: Vec<f32>,
+    /// For a hippocampus that loses its roof, and one that loses its whole surface.
+    pub shelters: [Shelter; 2],
     /// The share of temporal horn within two millimetres or so.
     pub near_horns: Volume,
+}
+
+/// The order in which the hippocampi's voxels go.
+pub(super) struct Shelter {
+    /// Low where they go first; 1 and over away from them.
+    pub values: Volume,
+    /// Those within the hippocampi, in order.
+    pub ranked: Vec<f32>,
+}
+
+impl Shelter {
+    fn new(values: Volume, hippocampi: &Volume) -> Self {
+        let mut ranked: Vec<f32> = where_set(&values, hippocampi).collect();
+        ranked.sort_by(f32::total_cmp);
+        Self { values, ranked }
+    }
 }
 
 /// Velocities at 2 mm. They pull, so one that diverges shrinks what it acts on.
@@ -122,14 +136,15 @@ impl Tissue {
         let solid = hippocampi.zip(&floor, |inside, floor| inside + floor).smoothed(2.0);
         // The sheet of white matter on its roof goes with it.
         let reach = hippocampi.smoothed(1.0).zip(&floor, |near, floor| ramp(0.08, 0.3, near) * (1.0 - floor));
-        let shelter = solid.zip(&reach, |solid, reach| solid + (1.0 - reach));
-        let mut shelters: Vec<f32> = where_set(&shelter, &hippocampi).collect();
-        shelters.sort_by(f32::total_cmp);
+        let roofed = solid.zip(&reach, |solid, reach| solid + (1.0 - reach));
+        let core = hippocampi.zip(&floor, |inside, floor| inside + 0.15 * floor).smoothed(2.0);
+        let encircled = core.zip(&hippocampi, |core, inside| core + (1.0 - inside));
+        let shelters = [roofed, encircled].map(|values| Shelter::new(values, &hippocampi));
         // A young brain's horns may be shut, and then open where the atlas has them.
         let near_horns = labels
             .zip(usual, |own, usual| f32::from([own, usual].map(sideless).contains(&TEMPORAL_HORN)))
             .smoothed(1.6);
-        Self { mask, labels, wetness, thinning, shelter, shelters, near_horns }
+        Self { mask, labels, wetness, thinning, shelters, near_horns }
     }
 }
 
@@ -143,10 +158,10 @@ impl Flows {
             let total = sink.data().iter().sum::<f32>() * grid.voxel_volume() as f32 / 1000.0;
             inside(fields::flow(&sink.map(|share| -share * millilitres / total.max(0.05)), reach))
         };
-        let roof = tissue.shelters.get(tissue.shelters.len() / 10).copied().unwrap_or(0.0);
-        let horns = tissue
-            .near_horns
-            .zip(&tissue.shelter, |near, shelter| ramp(0.12, 0.3, near).max(0.2 * f32::from(shelter < roof)));
+        let Shelter { values: shelter, ranked } = &tissue.shelters[0];
+        let roof = ranked.get(ranked.len() / 10).copied().unwrap_or(0.0);
+        let horns =
+            tissue.near_horns.zip(shelter, |near, shelter| ramp(0.12, 0.3, near).max(0.2 * f32::from(shelter < roof)));
         let ventricles = among(&tissue.labels, &[LATERAL_VENTRICLE, THIRD_VENTRICLE]);
         // From their middles, so that their walls are carried outward and not stretched.
         let middles = ventricles.zip(&tissue.wetness, |inside, wetness| inside * ramp(0.5, 0.95, wetness));

@@ -19,16 +19,18 @@ pub struct Head<'a> {
 struct Loss<'a> {
     anatomy: &'a Anatomy,
     subject: &'a Subject,
+    shelter: &'a Volume,
     /// For each column: the severity, and the shelter below which the hippocampus is gone.
     columns: Vec<[f32; 2]>,
 }
 
 impl<'a> Loss<'a> {
     fn new(anatomy: &'a Anatomy, subject: &'a Subject) -> Self {
-        let (grid, shelters) = (anatomy.tissue.mask.grid(), &anatomy.tissue.shelters);
+        let (grid, shelter) = (anatomy.tissue.mask.grid(), &anatomy.tissue.shelters[usize::from(subject.is_encircled)]);
+        let shelters = &shelter.ranked;
         let of_column = |i| {
             let severity = subject.severity_at(grid.position([i, 0, 0]).x as f32);
-            let gone = (subject.from_roof * subject.hippocampal_loss(severity) * shelters.len() as f32) as usize;
+            let gone = (subject.from_surface * subject.hippocampal_loss(severity) * shelters.len() as f32) as usize;
             // The roof's own sheet fades out first, so that a trace of disease leaves only a trace.
             [
                 severity,
@@ -36,7 +38,7 @@ impl<'a> Loss<'a> {
                     - 0.05 * f32::from(gone == 0),
             ]
         };
-        Self { anatomy, subject, columns: (0..grid.shape[0]).map(of_column).collect() }
+        Self { anatomy, subject, shelter: &shelter.values, columns: (0..grid.shape[0]).map(of_column).collect() }
     }
 
     /// A surface retreats to where the `nearness` of fluid is lower: by about a millimetre at an `amount` of 1.
@@ -51,11 +53,11 @@ impl<'a> Loss<'a> {
     fn at(&self, at: [usize; 3], with_disease: bool) -> f32 {
         let (tissue, Subject { ageing, responses, .. }) = (&self.anatomy.tissue, *self.subject);
         let [severity, roof] = if with_disease { self.columns[at[0]] } else { [0.0, -1.0] };
-        let mut loss = ramp(-0.04, 0.04, roof - tissue.shelter.at(at));
-        // The hippocampus's loss is measured out by its roof alone.
+        let mut loss = ramp(-0.04, 0.04, roof - self.shelter.at(at));
+        // The hippocampus's loss is measured out by its shelter alone.
         if sideless(tissue.labels.at(at)) != HIPPOCAMPUS {
             let thinning = 0.55 * ageing + 0.8 * severity * responses[2] * tissue.thinning.at(at);
-            let widening = 0.25 * ageing + 2.2 * severity * responses[0];
+            let widening = 0.25 * ageing + 2.2 * severity * responses[3];
             loss = loss.max(Self::retreat(tissue.wetness.at(at), thinning));
             loss = loss.max(Self::retreat(tissue.near_horns.at(at), widening));
         }
@@ -70,7 +72,7 @@ fn velocity(anatomy: &Anatomy, subject: &Subject, random: &mut impl Rng) -> Volu
     let of_column = |i| {
         let severity = subject.severity_at(grid.position([i, 0, 0]).x as f32);
         let loss = subject.hippocampal_loss(severity);
-        let contraction = ((1.0 - subject.from_roof * loss) / (1.0 - loss)).ln();
+        let contraction = ((1.0 - subject.from_surface * loss) / (1.0 - loss)).ln();
         // Part of the flow's divergence is spent on its own surroundings.
         [
             1.3 * contraction,
@@ -126,13 +128,13 @@ impl<'a> Head<'a> {
             (self.anatomy.image.resampled(tissue.mask.grid(), &Mapping::identity()), self.anatomy.levels);
         let share = |at: [usize; 3]| {
             if tissue.mask.at(at) < 0.3
-                || (tissue.thinning.at(at) + tissue.near_horns.at(at) < 0.01 && tissue.shelter.at(at) >= 1.0)
+                || (tissue.thinning.at(at) + tissue.near_horns.at(at) < 0.01 && loss.shelter.at(at) >= 1.0)
             {
                 return 0.0;
             }
             let (severity, solid) = (loss.columns[at[0]][0], ((image.at(at) - fluid) / (grey - fluid)).clamp(0.0, 1.0));
             let contracted =
-                regions::contraction(tissue.labels.at(at)) * 0.35 * severity * (1.0 - self.subject.from_roof);
+                regions::contraction(tissue.labels.at(at)) * 0.35 * severity * (1.0 - self.subject.from_surface);
             let drowned = (loss.at(at, true) - loss.at(at, false)) * ramp(0.0, 0.2, severity);
             solid * (drowned + (1.0 - drowned) * contracted)
         };

@@ -10,16 +10,13 @@ use crate::anatomy::template;
 use crate::base::{Progress, Result};
 use crate::formats::{Samples, Scan};
 use crate::pipeline::Choices;
-use crate::volume::{Mapping, Point, quantiles};
+use crate::volume::{Mapping, quantiles};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample(pub Grade);
 
 impl Sample {
     pub const ALL: [Self; 3] = [Self(Grade::None), Self(Grade::Mild), Self(Grade::Marked)];
-
-    /// The left one, in the samples' world: a good first place to look.
-    pub const HIPPOCAMPUS: Point = Point::new(-27.0, -17.0, -16.0);
 
     /// What stands for it wherever a scan's path would.
     pub fn path(self) -> PathBuf {

@@ -36,10 +36,12 @@ pub struct Subject {
     pub age: f32,
     /// About 1 for the usual 85-year-old.
     pub ageing: f32,
-    /// How much of the hippocampus's loss is from its roof. The rest is by contraction.
-    pub(super) from_roof: f32,
-    /// How strongly the horns, the ventricles and the cortex follow the disease; each about 1.
-    pub(super) responses: [f32; 3],
+    /// How much of the hippocampus's loss is from its surface. The rest is by contraction.
+    pub(super) from_surface: f32,
+    /// Whether it loses all of its surface, or only its roof.
+    pub(super) is_encircled: bool,
+    /// How strongly the horns, the ventricles, the cortex and the horns' walls follow the disease; each about 1.
+    pub(super) responses: [f32; 4],
     /// Millilitres that the ventricles have over the anatomy's in health, and that each horn has.
     pub(super) own_fluid: [f32; 2],
     /// How readily age darkens the white matter, about 1.
@@ -51,12 +53,13 @@ pub struct Subject {
 impl Subject {
     /// The anatomy's own person, with the disease and nothing else.
     pub fn plain(severity: f32) -> Self {
-        let (severity, responses) = ([severity; 2], [1.0; 3]);
+        let (severity, responses) = ([severity; 2], [1.0; 4]);
         Self {
             severity,
             age: 30.0,
             ageing: 0.0,
-            from_roof: 0.6,
+            from_surface: 0.6,
+            is_encircled: false,
             responses,
             own_fluid: [0.0; 2],
             patchiness: 0.0,
@@ -74,8 +77,9 @@ impl Subject {
             severity: if is_left { [severity, other] } else { [other, severity] },
             age,
             ageing: ((age - 30.0).max(0.0) / 55.0).powi(2) * within(0.6, 1.3),
-            from_roof: within(0.3, 0.95),
-            responses: [within(0.5, 1.4), within(0.3, 1.5), within(0.3, 1.3)],
+            from_surface: within(0.2, 1.15).min(1.0),
+            is_encircled: within(0.0, 1.0) < 0.45,
+            responses: [within(0.1, 1.4), within(0.0, 1.5), within(0.1, 1.3), within(0.3, 1.4)],
             own_fluid: [variety * (within(0.0, 1.0).powi(2) * 16.0 - 3.0), variety * within(-0.1, 0.2)],
             patchiness: within(0.3, 1.5),
             variety,
