@@ -64,7 +64,12 @@ fn drop_together(name: &str, scan: &Path, model: &Path) -> Screen {
     for layer in ["block4", "block2"] {
         let (app, start) = (&mut screen.state_mut().app, Instant::now());
         let class = app.model.as_ref().unwrap().description.output.names()[0].clone();
-        app.apply(Command::Explain(Request { method: Method::GradCam, class, layer: layer.into(), smoothing: None }));
+        app.apply(Command::Explain(Request {
+            method: Method::GradCam,
+            class,
+            layer: layer.into(),
+            ..app.request.clone().expect("a model is open")
+        }));
         println!("{name}: to Grad-CAM at {layer} {:.2} s", wait(&mut screen, start, has_heat));
     }
     screen

@@ -15,6 +15,7 @@ struct Uniforms {
     outlines: Placement,
     field_of_view: Placement,
     heat_stops: array<vec4<f32>, STOPS>,
+    cold_stops: array<vec4<f32>, STOPS>,
     line_colours: array<vec4<f32>, 4>,
     black: f32,
     white: f32,
@@ -56,10 +57,11 @@ fn is_inside(at: vec3<f32>) -> bool {
 }
 
 fn heat_colour(share: f32) -> vec3<f32> {
-    let along = clamp(share, 0.0, 1.0) * f32(STOPS - 1);
-    var colour = settings.heat_stops[0].rgb;
-    for (var stop = 1; stop < STOPS; stop++) {
-        colour = mix(colour, settings.heat_stops[stop].rgb, clamp(along - f32(stop - 1), 0.0, 1.0));
+    let along = min(abs(share), 1.0) * f32(STOPS - 1);
+    var colour = vec3<f32>(0.0);
+    for (var stop = 0; stop < STOPS; stop++) {
+        let next = select(settings.heat_stops[stop].rgb, settings.cold_stops[stop].rgb, share < 0.0);
+        colour = mix(colour, next, clamp(along - f32(stop - 1), 0.0, 1.0));
     }
     return colour;
 }
@@ -78,7 +80,7 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
 
     if settings.heat_opacity > 0.0 {
         let share = textureSampleLevel(heat, smooth_sampler, place(settings.heat, corner.in_pane), 0.0).r;
-        let shown = clamp((share - settings.threshold) / (fwidth(share) + 1e-6), 0.0, 1.0);
+        let shown = clamp((abs(share) - settings.threshold) / (fwidth(share) + 1e-6), 0.0, 1.0);
         colour = mix(colour, heat_colour(share), shown * settings.heat_opacity);
     }
     if settings.field_of_view_opacity > 0.0 {

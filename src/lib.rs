@@ -30,6 +30,8 @@ pub mod evaluate;
 
 pub mod train;
 
+pub mod report;
+
 pub mod app;
 
 pub mod gui;

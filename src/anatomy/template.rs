@@ -9,6 +9,8 @@ use crate::volume::{Grid, Lanes, Mapping, Point, Vector, Volume};
 
 /// The middle of the template's brain.
 pub const CENTRE: Point = Point::new(0.0, -22.0, 9.0);
+/// A good first place to look.
+pub const LEFT_HIPPOCAMPUS: Point = Point::new(-27.0, -17.0, -16.0);
 /// The brain's box with a margin.
 pub const BOX: (Point, Point) = (Point::new(-80.0, -114.0, -78.0), Point::new(80.0, 82.0, 90.0));
 /// Typical intensities in [`head`].
@@ -62,6 +64,14 @@ pub fn atlas() -> &'static Volume<u8> {
 /// The name of one of [`atlas`]'s labels, such as "Left hippocampus".
 pub fn region_name(label: u8) -> Option<&'static str> {
     include_str!("../../assets/template/regions.txt").lines().nth(usize::from(label).checked_sub(1)?)
+}
+
+/// The point of a region that is nearest to its centre of mass.
+pub fn region_middle(label: u8) -> Option<Point> {
+    let own = atlas().data().iter().enumerate().filter(|(_, own)| **own == label);
+    let places: Vec<Point> = own.map(|(at, _)| atlas().grid().position(atlas().grid().voxel(at))).collect();
+    let centre = places.iter().map(|place| place.coords).sum::<Vector>() / places.len() as f64;
+    places.into_iter().min_by(|a, b| (a.coords - centre).norm_squared().total_cmp(&(b.coords - centre).norm_squared()))
 }
 
 /// The template averaged down to 2 mm.

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::opening::Opened;
+use super::opening::Found;
 use super::shelf::Motive;
-use super::{App, Camera, Convention, Frame, Levels, Plane, ShelfCommand, Slot, Tab, TrainCommand};
+use super::{
+    App, Camera, CohortCommand, Convention, Frame, Levels, Plane, Scene, ShelfCommand, Slot, Tab, TrainCommand,
+};
 use crate::explain::Request;
 use crate::formats::write_scan;
 use crate::hardware::Choice;
 use crate::pipeline::Choices;
+use crate::report::{Palette, feature_sheet};
 use crate::simulate::Sample;
 use crate::volume::{AxisOrder, Point};
 
@@ -40,6 +43,9 @@ pub enum Command {
     DismissErrors,
     ShowTab(Tab),
     Train(TrainCommand),
+    Cohort(CohortCommand),
+    /// The sheet of a layer's feature maps, in a plane through the crosshair.
+    ShowFeatures(Option<(String, Plane)>),
 
     /// A point of the current frame.
     MoveCrosshair(Point),
@@ -99,10 +105,14 @@ impl App {
                 }
             }
             Command::Explain(request) => {
-                if self.request.as_ref().is_some_and(|current| *current != request) {
-                    self.request = Some(request);
-                    self.session.iter_mut().for_each(|session| session.heat = Slot::Empty);
-                }
+                self.request = self.request.take().and(Some(request));
+                // The map on show goes at once, so that it is never under another's name.
+                self.poll();
+            }
+            Command::ShowFeatures(wanted) => self.show_features(wanted),
+            Command::Cohort(command) => {
+                self.tab = Tab::Cohort;
+                self.workbench.apply(command, self.intended_model(), self.opener.choices.prepared, &self.jobs);
             }
             Command::ShowTab(tab) => {
                 self.tab = tab;
@@ -121,6 +131,20 @@ impl App {
         }
     }
 
+    fn show_features(&mut self, wanted: Option<(String, Plane)>) {
+        let Some(session) = &mut self.session else { return };
+        let point =
+            Scene::new(session, self.view.frame).map(|scene| scene.world_from_frame.apply(&self.view.crosshair));
+        session.features = wanted.zip(session.scored.ready()).map(|((layer, plane), scored)| {
+            let (reading, own, slice) =
+                (Arc::clone(&scored.reading), layer.clone(), (plane, self.view.convention, point.unwrap_or_default()));
+            let job = self.jobs.start("Drawing", move |progress| {
+                Ok(feature_sheet(&reading, &own, slice, &Palette::SCREEN, progress)?.0)
+            });
+            (layer, plane, Slot::Running(job))
+        });
+    }
+
     /// Opens the same scan again with other choices, which clears its results.
     fn reopen(&mut self, change: impl FnOnce(&mut Choices)) {
         let Some(session) = &self.session else { return };
@@ -130,7 +154,7 @@ impl App {
         self.reopening = Some(self.jobs.start("Reading", move |_| {
             let mut session = opener.session(source, choices)?;
             (session.picker, session.age) = (picker, age);
-            Ok(Opened::Scan(session))
+            Ok(Found::Scan(session))
         }));
     }
 }

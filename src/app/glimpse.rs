@@ -1,6 +1,7 @@
 //! Small slices of a training's preview, drawn on the CPU.
 
-use super::{Camera, Convention, Pane, Plane, heat_colour};
+use super::{Camera, Convention, Pane, Plane};
+use crate::report::{Overlay, Slicer};
 use crate::train::Preview;
 use crate::volume::quantiles;
 
@@ -16,30 +17,24 @@ impl Glimpse {
 
     /// The three planes through the map's peak. A model that is still changing has no scale, so the peak sets it.
     pub fn new(preview: &Preview, convention: Convention) -> Self {
-        const THRESHOLD: f32 = 0.2;
         let (grid, values) = (preview.input.grid(), preview.map.data());
         let strongest = (0..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best });
         let peak = values[strongest].max(f32::MIN_POSITIVE);
         let crosshair = if values[strongest] > 0.0 { grid.position(grid.voxel(strongest)) } else { grid.centre() };
         let [black, white] = quantiles(preview.input.data().iter().step_by(61).copied(), [0.001, 0.995]);
+        let sample = &|point: &_| {
+            // Where the skull was removed the background is exactly zero, which is mid-grey as a z-score.
+            let is_tissue = grid.voxel_at(point).is_some_and(|voxel| preview.input.at(voxel) != 0.0);
+            let grey = if is_tissue { (preview.input.sample_world(point) - black) / (white - black) } else { 0.0 };
+            [grey, preview.map.sample_world(point) / peak]
+        };
         let planes = Plane::ALL.map(|plane| {
             let pane =
                 Pane::new(plane, convention, Camera::default(), grid.bounds(), crosshair, [Self::SIDE as f32; 2]);
-            let pixel = |at: usize| {
-                let point = pane.point_at([at % Self::SIDE, at / Self::SIDE].map(|index| index as f32 + 0.5));
-                // Where the skull was removed the background is exactly zero, which is mid-grey as a z-score.
-                let is_tissue = grid.voxel_at(&point).is_some_and(|voxel| preview.input.at(voxel) != 0.0);
-                let grey = if is_tissue {
-                    255.0 * (preview.input.sample_world(&point) - black) / (white - black)
-                } else {
-                    0.0
-                };
-                let share = preview.map.sample_world(&point) / peak;
-                let opacity = 0.75 * ((share - THRESHOLD) / 0.15).clamp(0.0, 1.0);
-                heat_colour(share)
-                    .map(|heat| (grey.clamp(0.0, 255.0) * (1.0 - opacity) + f32::from(heat) * opacity) as u8)
-            };
-            ((0..Self::SIDE * Self::SIDE).flat_map(pixel).collect(), pane.letters())
+            (
+                Slicer { sample, overlay: Overlay::default(), sides_known: true }.pixels(&pane, 1.0).into_raw(),
+                pane.letters(),
+            )
         });
         Self { caption: format!("{}, at step {}.", preview.caption, preview.step), planes }
     }

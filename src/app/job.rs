@@ -63,6 +63,13 @@ impl<T: Send + 'static> Drop for Job<T> {
     }
 }
 
+/// The result of a job that has just ended. A failure goes to `errors`.
+pub fn finished<T: Send + 'static>(job: &mut Option<Job<T>>, errors: &mut Vec<Error>) -> Option<T> {
+    let outcome = job.as_mut()?.take()?;
+    *job = None;
+    outcome.map_err(|error| errors.push(error)).ok()
+}
+
 /// The place of one stage's result.
 #[derive(Default)]
 pub enum Slot<T: Send + 'static> {

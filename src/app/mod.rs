@@ -1,34 +1,36 @@
 //! What is open in the window, the commands that change it, and the jobs behind it. It knows nothing of egui.
 
-mod colours;
 mod command;
 mod glimpse;
+mod heat;
 mod job;
 mod opening;
-mod pane;
+mod picture;
 mod scene;
 mod session;
 mod shelf;
 mod texture;
 mod trainer;
 mod view;
+mod workbench;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use colours::{HEAT_STOPS, OUTLINE_COLOURS, heat_colour};
 pub use command::Command;
 pub use glimpse::Glimpse;
+pub use heat::Heat;
 pub use job::{Slot, Wake};
 pub use opening::Picker;
-pub use pane::{Camera, Convention, Pane, Plane};
+pub use picture::Picture;
 pub use scene::{Placed, Readout, Scene};
-pub use session::{Heat, Session};
+pub use session::Session;
 pub use shelf::{Shelf, ShelfCommand};
 pub use texture::Texture;
 pub use trainer::{Matched, Setup, TrainCommand, Trainer, Training};
 pub use view::{Frame, Levels, View};
+pub use workbench::{CohortCommand, Desk, DeskCommand, Export, Listing, Opened, Page, Proposal, Workbench};
 
 use crate::base::{Error, Result};
 use crate::explain::Request;
@@ -36,20 +38,23 @@ use crate::hardware::{Choice, Selection};
 use crate::models::Model;
 use crate::ops::Device;
 use crate::pipeline::Choices;
+pub use crate::report::{Camera, Convention, Pane, Plane};
 use crate::simulate::Sample;
 use job::{Job, Jobs};
-use opening::{Opened, Opener, Sorted};
+use opening::{Found, Opener, Sorted};
 use shelf::{Loading, Motive};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {
     Review,
+    Cohort,
     Train,
 }
 
 pub struct App {
     pub tab: Tab,
     pub trainer: Trainer,
+    pub workbench: Workbench,
     pub shelf: Shelf,
     pub view: View,
     /// The scan on show, with everything that was worked out from it.
@@ -70,13 +75,13 @@ pub struct App {
     last_device: Option<Device>,
     opener: Opener,
     jobs: Jobs,
-    scales: session::Scales,
+    scales: heat::Scales,
     /// What the command line said of the scans that it named.
     choices: HashMap<PathBuf, Choices>,
     sorting: Vec<Job<(Sorted, Option<Choices>)>>,
-    reading: Option<Job<Opened>>,
+    reading: Option<Job<Found>>,
     /// The open scan being opened again with other choices. A new scan goes before it.
-    reopening: Option<Job<Opened>>,
+    reopening: Option<Job<Found>>,
     /// The list that the series being read was chosen from, to go back to if it cannot be.
     chosen_from: Option<Arc<Picker>>,
     loading: Option<Loading>,
@@ -93,6 +98,7 @@ impl App {
         Self {
             tab: Tab::Review,
             trainer,
+            workbench: Workbench::default(),
             shelf: Shelf::default(),
             view: View::default(),
             session: None,
@@ -107,7 +113,7 @@ impl App {
             last_device: None,
             opener: Opener { choices: Choices { prepared, ..Choices::default() }, longest_side },
             jobs: Jobs::new(wake),
-            scales: session::Scales::default(),
+            scales: heat::Scales::default(),
             choices: HashMap::new(),
             sorting: Vec::new(),
             reading: None,
@@ -140,6 +146,10 @@ impl App {
         }
         self.poll_device();
         self.trainer.poll(&self.jobs, self.view.convention);
+        self.workbench.desk.iter_mut().for_each(|desk| desk.use_convention(self.view.convention));
+        let device = self.device.ready().map(|selection| &selection.device);
+        let failures = self.workbench.poll(&self.jobs, device, self.opener.longest_side);
+        failures.into_iter().for_each(|error| self.settle(Err(error), |_, ()| ()));
         let is_other = |path: &&PathBuf| self.model_path() != Some(path);
         let compared: Vec<_> =
             self.shelf.compared.iter().filter(is_other).map(|path| (path, self.opened_model(path))).collect();
@@ -148,7 +158,10 @@ impl App {
             session.compare(&self.jobs, compared, device);
             // A model that is about to be replaced is not worth starting.
             let model = self.model.as_ref().filter(|_| self.loading.is_none());
-            session.advance(&self.jobs, model.zip(self.request.as_ref()).zip(device), &self.scales);
+            let origin =
+                Scene::new(session, self.view.frame).map(|scene| scene.world_from_frame.apply(&self.view.crosshair));
+            let request = self.request.clone().map(|request| request.looking_from(origin.unwrap_or_default()));
+            session.advance(&self.jobs, model.zip(request.as_ref()).zip(device), &self.scales);
         }
     }
 
@@ -172,7 +185,7 @@ impl App {
         self.forget_result();
         self.models.iter().for_each(|(_, model)| model.vacate());
         self.last_device = self.device.ready().map(|selection| selection.device.clone()).or(self.last_device.take());
-        (self.device_choice, self.device, self.scales) = (choice, Slot::Empty, session::Scales::default());
+        (self.device_choice, self.device, self.scales) = (choice, Slot::Empty, heat::Scales::default());
         self.trainer.use_device(choice, &self.jobs);
     }
 
@@ -187,6 +200,7 @@ impl App {
             .or(self.shelf.activity())
             .or(self.device.stage())
             .or(self.trainer.activity())
+            .or_else(|| self.workbench.activity())
     }
 
     pub fn is_loading_model(&self) -> bool {
@@ -202,7 +216,7 @@ impl App {
         }
     }
 
-    fn take_sorted(&mut self, (Sorted { scans, models, for_training }, choices): (Sorted, Option<Choices>)) {
+    fn take_sorted(&mut self, (Sorted { scans, models, for_training, cohort }, choices): (Sorted, Option<Choices>)) {
         if !scans.is_empty() {
             self.tab = Tab::Review;
         }
@@ -211,6 +225,15 @@ impl App {
         if let Some(path) = models.last() {
             // A model that is dropped is meant to stay. One on the command line is for this once.
             self.load_model(path, if choices.is_none() { Motive::Added } else { Motive::Chosen });
+        }
+        if let Some(path) = cohort {
+            // It is at hand in the Train tab too, unless that shows a training.
+            if self.trainer.training.is_none() && !crate::evaluate::is_evaluation(&path) {
+                self.trainer.apply(TrainCommand::SetCohort(path.clone()), &self.jobs).ok();
+            }
+            self.apply(Command::Cohort(CohortCommand::Open(path)));
+        } else if self.tab == Tab::Cohort && !models.is_empty() {
+            self.apply(Command::Cohort(CohortCommand::SetModel(0, models.last().cloned())));
         }
         scans.first().into_iter().for_each(|path| self.read(path));
         // One scan joins the list once it has opened; several are listed at once, to be stepped through.
@@ -225,14 +248,14 @@ impl App {
         }
     }
 
-    fn take_opened(&mut self, opened: Opened) {
+    fn take_opened(&mut self, opened: Found) {
         match opened {
-            Opened::Series(picker) => self.picker = Some(picker),
-            Opened::Scan(session) => {
+            Found::Series(picker) => self.picker = Some(picker),
+            Found::Scan(session) => {
                 self.list(&session.case.scan.path);
                 self.view.start_on(&session);
                 if Sample::of(&session.case.scan.path).is_some() {
-                    self.view.crosshair = Sample::HIPPOCAMPUS;
+                    self.view.crosshair = crate::anatomy::template::LEFT_HIPPOCAMPUS;
                 }
                 (self.session, self.picker, self.reopening) = (Some(*session), None, None);
                 self.use_default_model();
@@ -242,8 +265,8 @@ impl App {
 
     fn open(&mut self, paths: Vec<PathBuf>, choices: Option<Choices>) {
         self.errors.clear();
-        let is_setting_up = self.tab == Tab::Train && !self.trainer.is_running();
-        self.sorting.push(self.jobs.start("Reading", move |_| Ok((opening::sort(paths, is_setting_up), choices))));
+        let tab = if self.tab == Tab::Train && self.trainer.is_running() { Tab::Review } else { self.tab };
+        self.sorting.push(self.jobs.start("Reading", move |_| Ok((opening::sort(paths, tab), choices))));
     }
 
     fn read(&mut self, path: &Path) {
@@ -257,7 +280,7 @@ impl App {
         self.forget_result();
         self.model.iter().for_each(|earlier| earlier.vacate());
         self.view.shows_field_of_view = model.description.recipe.crop.is_some();
-        self.scales = session::Scales::default();
+        self.scales = heat::Scales::default();
         (self.request, self.model) = (Some(Request::default_for(&model)), Some(model));
     }
 

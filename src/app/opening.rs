@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Session, TrainCommand};
+use super::{Session, Tab, TrainCommand};
 use crate::base::{Progress, Result, folder_of};
 use crate::cohort::is_cohort;
+use crate::evaluate::is_evaluation;
 use crate::fail;
 use crate::formats::dicom::{self, Series, Thumbnail};
 use crate::formats::{self, Scan, Source};
@@ -20,26 +21,33 @@ pub struct Sorted {
     pub scans: Vec<PathBuf>,
     pub models: Vec<PathBuf>,
     pub for_training: Vec<TrainCommand>,
+    /// One to evaluate, or the folder of an evaluation.
+    pub cohort: Option<PathBuf>,
 }
 
-/// While a training is being set up, any folder is meant for it.
-fn training_command(path: &Path, is_setting_up: bool) -> Option<TrainCommand> {
+/// In a tab that takes a cohort, any folder that is no model is meant as one.
+fn is_meant_as_cohort(path: &Path, tab: Tab) -> bool {
+    !run_folder::is_run(path) && (is_cohort(path) || (tab != Tab::Review && path.is_dir() && !models::is_model(path)))
+}
+
+fn training_command(path: &Path, tab: Tab) -> Option<TrainCommand> {
     match () {
         () if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml")) => {
             Some(TrainCommand::UseConfig(path.into()))
         }
-        () if run_folder::is_run(path) => is_setting_up.then(|| TrainCommand::SetFolder(path.into())),
-        () => (is_cohort(path) || (is_setting_up && path.is_dir() && !models::is_model(path)))
-            .then(|| TrainCommand::SetCohort(path.into())),
+        () if tab != Tab::Train || is_evaluation(path) => None,
+        () if run_folder::is_run(path) => Some(TrainCommand::SetFolder(path.into())),
+        () => is_meant_as_cohort(path, tab).then(|| TrainCommand::SetCohort(path.into())),
     }
 }
 
 /// Tells scans, models and cohorts apart, and makes one entry of the files that are one scan.
-pub fn sort(mut paths: Vec<PathBuf>, is_setting_up: bool) -> Sorted {
+pub fn sort(mut paths: Vec<PathBuf>, tab: Tab) -> Sorted {
     /// More DICOM files than this from one folder are its slices, not separate scans.
     const MOST_SEPARATE: usize = 8;
     let mut for_training = Vec::new();
-    paths.retain(|path| training_command(path, is_setting_up).map(|command| for_training.push(command)).is_none());
+    paths.retain(|path| training_command(path, tab).map(|command| for_training.push(command)).is_none());
+    let cohort = paths.extract_if(.., |path| is_evaluation(path) || is_meant_as_cohort(path, tab)).last();
     let (models, scans): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| models::is_model(path));
     let dicom_folder = |path: &PathBuf| dicom::is_dicom_file(path).then(|| folder_of(path).to_owned());
     let folders: Vec<Option<PathBuf>> = scans.iter().map(dicom_folder).collect();
@@ -54,6 +62,7 @@ pub fn sort(mut paths: Vec<PathBuf>, is_setting_up: bool) -> Sorted {
         scans: scans.into_iter().zip(&folders).map(whole).filter(|path| seen.insert(path.clone())).collect(),
         models,
         for_training,
+        cohort,
     }
 }
 
@@ -66,15 +75,15 @@ pub struct Picker {
 }
 
 impl Picker {
-    pub(super) fn open(self: &Arc<Self>, index: usize, progress: &Progress) -> Result<Opened> {
+    pub(super) fn open(self: &Arc<Self>, index: usize, progress: &Progress) -> Result<Found> {
         let Some(series) = self.series.get(index) else { fail!("there are only {} series", self.series.len()) };
         let mut session = self.opener.session(Arc::new(series.read(progress)?), self.opener.choices)?;
         session.picker = Some(Arc::clone(self));
-        Ok(Opened::Scan(session))
+        Ok(Found::Scan(session))
     }
 }
 
-pub enum Opened {
+pub enum Found {
     Scan(Box<Session>),
     Series(Arc<Picker>),
 }
@@ -86,10 +95,10 @@ pub struct Opener {
 }
 
 impl Opener {
-    pub fn open(&self, path: &Path, progress: &Progress) -> Result<Opened> {
+    pub fn open(&self, path: &Path, progress: &Progress) -> Result<Found> {
         const MOST_THUMBNAILS: usize = 100;
         if let Some(sample) = Sample::of(path) {
-            return self.session(Arc::new(sample.scan(progress)?), Choices::default()).map(Opened::Scan);
+            return self.session(Arc::new(sample.scan(progress)?), Choices::default()).map(Found::Scan);
         }
         let scan = match formats::open(path, progress)? {
             Source::Scan(scan) => *scan,
@@ -101,10 +110,10 @@ impl Opener {
                 return self
                     .choices
                     .series
-                    .map_or(Ok(Opened::Series(Arc::clone(&picker))), |index| picker.open(index, progress));
+                    .map_or(Ok(Found::Series(Arc::clone(&picker))), |index| picker.open(index, progress));
             }
         };
-        self.session(Arc::new(scan), self.choices).map(Opened::Scan)
+        self.session(Arc::new(scan), self.choices).map(Found::Scan)
     }
 
     pub fn session(&self, as_read: Arc<Scan>, choices: Choices) -> Result<Box<Session>> {

@@ -31,8 +31,10 @@ pub struct Scene<'a> {
     pub sides_known: bool,
     pub frame_from_world: Mapping<'a>,
     pub world_from_frame: Mapping<'a>,
+    pub frame: Frame,
+    /// The map can be negative.
+    pub is_signed: bool,
     session: &'a Session,
-    frame: Frame,
 }
 
 /// What is at one point.
@@ -41,6 +43,7 @@ pub struct Readout {
     /// In the file's own index order, or the network input's; and the value there.
     pub voxel: Option<([usize; 3], f64)>,
     pub position: Point,
+    pub is_in_mni: bool,
     pub heat: Option<f32>,
     pub region: Option<&'static str>,
 }
@@ -66,6 +69,7 @@ impl<'a> Scene<'a> {
             sides_known: session.case.scan.orientation == Orientation::Known,
             frame_from_world: Mapping::affine(rigid),
             world_from_frame: Mapping::affine(rigid.inverse()),
+            is_signed: heat.is_some_and(|heat| heat.is_signed),
             session,
             frame,
         };
@@ -92,6 +96,15 @@ impl<'a> Scene<'a> {
         })
     }
 
+    /// A point of this frame in MNI space, once the way is known.
+    pub fn in_mni(&self, point: &Point) -> Option<Point> {
+        Some(self.session.mni()?[0].apply(&self.world_from_frame.apply(point)))
+    }
+
+    pub fn at_mni(&self, point: &Point) -> Option<Point> {
+        Some(self.frame_from_world.apply(&self.session.world_at_mni(point)?))
+    }
+
     pub fn readout(&self, position: Point) -> Readout {
         let (session, world) = (self.session, self.world_from_frame.apply(&position));
         let reading = session.scored.ready().map(|scored| &scored.reading);
@@ -110,9 +123,9 @@ impl<'a> Scene<'a> {
         let label = session.case.scan.grid.voxel_at(&world).and_then(|voxel| {
             let part = session.case.volume.window(voxel.map(|index| index as isize), [1; 3]);
             let registered = session.located.ready().map(|located| located.alignment.segment(&part).1);
-            registered.or_else(|| Some(reading?.prepared.labels_of(&part))).map(|labels| labels.data()[0])
+            registered.or_else(|| Some(session.prepared()?.labels_of(&part))).map(|labels| labels.data()[0])
         });
         let region = label.and_then(template::region_name);
-        Readout { voxel, position, heat, region }
+        Readout { voxel, position, is_in_mni: self.frame == Frame::Input, heat, region }
     }
 }

@@ -2,78 +2,22 @@
 //!
 //! Results live only here, so replacing the session cancels its jobs and takes its results with it.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
+use super::heat::Scales;
 use super::job::{Jobs, Slot};
-use super::{Levels, Picker, Texture};
-use crate::anatomy::{Alignment, Registration, template};
-use crate::base::{Error, Progress, Result};
-use crate::explain::{Reference, Request};
-use crate::formats::Scan;
+use super::{Heat, Picker, Picture, Plane, Texture};
+use crate::anatomy::{Alignment, template};
+use crate::base::{Error, Result};
+use crate::evaluate::GroupMap;
+use crate::explain::Request;
+use crate::formats::{Samples, Scan};
 use crate::models::{self, Mode, Model};
 use crate::ops::Device;
-use crate::pipeline::{Case, Heatmap, Prepared, Reading};
-use crate::volume::{Affine, AxisOrder, Grid, Mapping, Point, Vector, Volume, quantiles};
-
-/// A volume ready to be drawn.
-pub struct Picture {
-    pub texture: Arc<Texture>,
-    pub levels: Levels,
-    /// The box around what is not background, and a good first place for the crosshair.
-    pub head: (Point, Point),
-    pub middle: Point,
-}
-
-impl Picture {
-    fn new(volume: &Volume, longest_side: usize) -> Self {
-        /// From the top of the scalp down to about the ventricles, and to below the brain.
-        const CROWN_TO_MIDDLE_MM: f64 = 75.0;
-        const CROWN_TO_BASE_MM: f64 = 200.0;
-        let extent =
-            (0..3).map(|axis| volume.grid().spacing()[axis] * volume.grid().shape[axis] as f64).fold(0.0, f64::max);
-        let small = volume.shrunk(extent / 96.0).reordered(AxisOrder::RAS);
-        let values = || small.data().iter().copied();
-        let [black, top] = quantiles(values(), [0.01, 0.995]);
-        let floor = black + 0.12 * (top - black);
-
-        let places: Vec<Point> = (0..)
-            .zip(values())
-            .filter(|(_, value)| *value > floor)
-            .map(|(at, _)| small.grid().position(small.grid().voxel(at)))
-            .collect();
-        let span = |axis: usize, above: f64| {
-            quantiles(places.iter().filter(|place| place.z >= above).map(|place| place[axis] as f32), [0.0005, 0.9995])
-                .map(f64::from)
-        };
-        let base = span(2, f64::MIN)[1] - CROWN_TO_BASE_MM;
-        let spans = [0, 1, 2].map(|axis| span(axis, base));
-        let [low, high] = [0, 1].map(|end| Point::from(spans.map(|span| span[end])));
-        let margin = Vector::repeat(extent / 60.0);
-        let head = if places.is_empty() { volume.grid().bounds() } else { (low - margin, high + margin) };
-        let mut middle = nalgebra::center(&head.0, &head.1);
-        middle.z = middle.z.max(high.z - CROWN_TO_MIDDLE_MM).min(head.1.z);
-        // The brain sets the window, not the fat around it: the brighter tissue near the middle is white matter.
-        let is_central = |at: usize| (small.grid().position(small.grid().voxel(at)) - middle).norm() < 55.0;
-        let tissue = (0..).zip(values()).filter(|&(at, value)| value > floor && is_central(at));
-        let [bright] = quantiles(tissue.map(|(_, value)| value - black), [0.9]);
-        let widths = [1.35 * bright, values().fold(black, f32::max) - black, black.abs().max(1.0)];
-        let width = widths.into_iter().find(|width| black + width > black).unwrap_or(1.0);
-        let levels = Levels { black, white: black + width };
-        // The nudge settles ties between two voxels the same way in every storage order.
-        let middle = volume
-            .grid()
-            .voxel_at(&(middle + Vector::repeat(extent * 1e-4)))
-            .map_or(middle, |voxel| volume.grid().position(voxel));
-        Self {
-            texture: Texture::fitted(volume, levels.black, levels.white - levels.black, longest_side),
-            levels,
-            head,
-            middle,
-        }
-    }
-}
+use crate::pipeline::{Case, Choices, Heatmap, Prepared, Reading};
+use crate::report::Drawing;
+use crate::volume::{Affine, Grid, Mapping, Point, Vector, Volume};
 
 pub struct Located {
     pub alignment: Arc<Alignment>,
@@ -90,42 +34,6 @@ pub struct Scored {
     pub field_of_view: Arc<Texture>,
 }
 
-pub struct Heat {
-    pub heatmap: Heatmap,
-    /// The top of the colour bar.
-    pub scale: f32,
-    pub peak: f32,
-    /// In MNI space, and in the scan's world.
-    pub on_input: Arc<Texture>,
-    pub on_scan: Arc<Texture>,
-}
-
-/// The scales worked out for the current model, which stores none for those maps.
-#[derive(Clone, Default)]
-pub struct Scales {
-    known: Arc<Mutex<HashMap<String, f32>>>,
-    /// Kept, so that another class or layer needs no forward pass here either.
-    reference: Arc<OnceLock<Reference>>,
-}
-
-impl Scales {
-    fn of(&self, reading: &Reading, request: &Request, progress: &Progress) -> Result<f32> {
-        let (model, device) = (&reading.model, reading.evaluation.device());
-        let (key, known) = (request.scale_key(), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some(scale) = model.description.map_scales.get(&key).copied().or_else(|| known().get(&key).copied()) {
-            return Ok(scale);
-        }
-        progress.report("Setting the map's scale", 0.0)?;
-        let reference = match self.reference.get() {
-            Some(reference) => reference,
-            None => Reference::new(model, device, progress).map(|made| self.reference.get_or_init(|| made))?,
-        };
-        let scale = reference.scale(model, request, progress)?;
-        known().insert(key, scale);
-        Ok(scale)
-    }
-}
-
 pub struct Session {
     pub case: Arc<Case>,
     /// The scan before the user set its orientation.
@@ -140,11 +48,16 @@ pub struct Session {
     pub heat: Slot<Heat>,
     /// The results of other models, by their paths.
     pub compared: Vec<(PathBuf, Slot<Reading>)>,
+    /// A layer, a plane, and the sheet of its feature maps, while that is on show.
+    pub features: Option<(String, Plane, Slot<Drawing>)>,
+    /// What the heat is of, or the one that is to take its place.
+    asked: Option<Request>,
+    next_heat: Slot<Heat>,
     longest_side: usize,
 }
 
 /// A grid in the scan's world that covers the template's head, for what a warp must carry there.
-fn carrier(world_from_aligned: Affine, spacing: f64) -> Grid {
+pub(super) fn carrier(world_from_aligned: Affine, spacing: f64) -> Grid {
     let grid =
         Grid::covering((template::BOX.0 - Vector::repeat(12.0), template::BOX.1 + Vector::repeat(12.0)), spacing);
     Grid { world_from_voxel: world_from_aligned * grid.world_from_voxel, ..grid }
@@ -158,23 +71,6 @@ fn field_of_view(prepared: &Prepared) -> Volume {
             .map(|axis| (at.0[axis] + 0.5).min(shape[axis] - 0.5 - at.0[axis]) * spacing[axis])
             .fold(f32::MAX, f32::min)
     })
-}
-
-impl Heat {
-    fn new(heatmap: Heatmap, scale: f32) -> Self {
-        // A border of zeros makes the sampler fade the map out over one cell.
-        let bordered = |map: &Volume| map.window([-1; 3], map.grid().shape.map(|side| side + 2));
-        let (map, world_from_grid) = (bordered(&heatmap.map), heatmap.prepared.world_from_grid());
-        let on_input = Texture::new(&map, 0.0, scale);
-        let on_scan = match heatmap.prepared.recipe.registration {
-            Registration::Warp if world_from_grid.field.is_some() => {
-                bordered(&heatmap.on_grid(&carrier(world_from_grid.affine_part(), 1.25)))
-            }
-            _ => map.moved(&world_from_grid.affine_part()),
-        };
-        let peak = heatmap.map.data().iter().copied().fold(0.0, f32::max);
-        Self { peak, on_scan: Texture::new(&on_scan, 0.0, scale), on_input, scale, heatmap }
-    }
 }
 
 impl Session {
@@ -191,11 +87,55 @@ impl Session {
             scored,
             heat,
             compared: Vec::new(),
+            features: None,
+            asked: None,
+            next_heat: Slot::Empty,
             longest_side,
         }
     }
 
+    /// A group's map on the template's brain.
+    pub(super) fn of_group(group: &GroupMap, longest_side: usize) -> Result<Self> {
+        let brain = template::head().zip(&template::mask(), |value, inside| value * inside);
+        let (grid, samples) = (brain.grid(), Samples::from_values(brain.data()));
+        let scan = Arc::new(Scan::new("The template".as_ref(), grid.shape.into(), grid.world_from_voxel, samples));
+        let case = Case::new(Arc::clone(&scan), Choices { prepared: true, ..Choices::default() })?;
+        let heatmap = Heatmap {
+            prepared: Arc::new(Prepared::in_mni(Arc::clone(&case))),
+            request: group.request.clone(),
+            map: group.map.clone(),
+        };
+        Ok(Self {
+            heat: Slot::Ready(Heat::new(heatmap, group.scale, group.is_signed)),
+            ..Self::new(case, scan, longest_side)
+        })
+    }
+
+    /// Any preparation of the scan that there is.
+    pub(super) fn prepared(&self) -> Option<&Prepared> {
+        Some(
+            self.scored
+                .ready()
+                .map(|scored| &scored.reading.prepared)
+                .or(self.heat.ready().map(|heat| &heat.heatmap.prepared))?,
+        )
+    }
+
+    /// To MNI space and from it, once the way is known.
+    pub(super) fn mni(&self) -> Option<[Mapping<'_>; 2]> {
+        let registered = self
+            .located
+            .ready()
+            .map(|located| [located.alignment.mni_from_world(), located.alignment.world_from_mni()]);
+        registered.or_else(|| self.prepared().map(|prepared| [prepared.mni_from_world(), prepared.world_from_mni()]))
+    }
+
+    pub(super) fn world_at_mni(&self, point: &Point) -> Option<Point> {
+        Some(self.mni()?[1].apply(point))
+    }
+
     pub(super) fn forget_result(&mut self) {
+        (self.features, self.asked, self.next_heat) = (None, None, Slot::Empty);
         (self.scored, self.heat, self.compared) = (Slot::Empty, Slot::Empty, Vec::new());
     }
 
@@ -204,6 +144,8 @@ impl Session {
             .stage()
             .or(self.scored.stage())
             .or(self.heat.stage())
+            .or(self.next_heat.stage())
+            .or(self.features.as_ref().and_then(|(.., sheet)| sheet.stage()))
             .or(self.compared.iter().find_map(|(_, slot)| slot.stage()))
     }
 
@@ -249,6 +191,8 @@ impl Session {
         self.located.poll();
         self.scored.poll();
         self.heat.poll();
+        self.next_heat.poll();
+        self.features.iter_mut().for_each(|(.., sheet)| sheet.poll());
         // Registration needs no model, so it runs while one loads.
         if self.located.is_empty() && self.case.is_raw() {
             let case = Arc::clone(&self.case);
@@ -276,11 +220,23 @@ impl Session {
                 Ok(Scored { reading, input, outlines, field_of_view })
             }));
         }
-        if let (Some(scored), true) = (self.scored.ready(), self.heat.is_empty()) {
-            let (reading, request, scales) = (Arc::clone(&scored.reading), request.clone(), scales.clone());
-            self.heat = Slot::Running(jobs.start("Explaining", move |progress| {
-                Ok(Heat::new(reading.explain(&request, progress)?, scales.of(&reading, &request, progress)?))
-            }));
+        self.explain(jobs, request, scales);
+    }
+
+    /// While only attention's origin moves, the last map stays until the next is ready.
+    fn explain(&mut self, jobs: &Jobs, request: &Request, scales: &Scales) {
+        if !matches!(self.next_heat, Slot::Empty | Slot::Running(_)) {
+            self.heat = std::mem::take(&mut self.next_heat);
         }
+        let Some(scored) = self.scored.ready().filter(|_| self.asked.as_ref() != Some(request)) else { return };
+        let is_move = self.asked.clone().is_some_and(|asked| asked.looking_from(request.origin) == *request);
+        if is_move && (self.heat.stage().is_some() || !self.next_heat.is_empty()) {
+            return;
+        }
+        let (reading, own, scales) =
+            (Arc::clone(&scored.reading), self.asked.insert(request.clone()).clone(), scales.clone());
+        let job = Slot::Running(jobs.start("Explaining", move |progress| Heat::of(&reading, &own, &scales, progress)));
+        self.next_heat = Slot::Empty;
+        *(if is_move { &mut self.next_heat } else { &mut self.heat }) = job;
     }
 }

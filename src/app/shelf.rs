@@ -82,6 +82,14 @@ impl App {
         self.models.iter().find(|(_, model)| Arc::ptr_eq(model, current)).map(|(path, _)| path.as_path())
     }
 
+    /// The model that is in use or on its way, and whether the user chose it.
+    pub(super) fn intended_model(&self) -> (PathBuf, bool) {
+        let chosen = self.loading.as_ref().filter(|_| self.is_loading_a_choice()).map(|loading| loading.path.as_path());
+        let chosen = chosen.or(self.model_path().filter(|_| self.shelf.is_chosen_by_user));
+        let usual = || self.shelf.library.as_ref().map_or(BUILT_IN[0].path(), Library::default_model);
+        (chosen.map_or_else(usual, PathBuf::from), chosen.is_some())
+    }
+
     pub(super) fn opened_model(&self, path: &Path) -> Option<Arc<Model>> {
         self.models.iter().find(|(known, _)| known == path).map(|(_, model)| Arc::clone(model))
     }

@@ -1,6 +1,7 @@
 //! How the scan is looked at. None of this touches a texture or a result.
 
 use super::{Camera, Command, Convention, Pane, Plane, Scene, Session};
+use crate::report::Ramp;
 use crate::volume::{AxisOrder, Point, linear_part};
 
 /// The space that the panes cut through.
@@ -42,11 +43,12 @@ pub struct View {
     /// A share of the map's scale.
     pub threshold: f32,
     pub opacity: f32,
+    pub ramp: Ramp,
     pub shows_heat: bool,
     pub shows_outline: bool,
     pub shows_field_of_view: bool,
     cameras: [Camera; 3],
-    /// The user's own, for the scan and for the network's input.
+    /// The user's own, for the scan and for the network's input. They are shares of the usual ones, so they hold on any scan.
     levels: [Option<Levels>; 2],
 }
 
@@ -59,6 +61,7 @@ impl Default for View {
             enlarged: None,
             threshold: 0.2,
             opacity: 0.6,
+            ramp: Ramp::default(),
             shows_heat: true,
             shows_outline: false,
             shows_field_of_view: false,
@@ -75,7 +78,11 @@ impl View {
     }
 
     pub fn levels(&self, scene: &Scene) -> Levels {
-        self.levels[usize::from(self.frame == Frame::Input)].unwrap_or(scene.usual_levels)
+        let (own, Levels { black, white }) = (self.levels[usize::from(self.frame == Frame::Input)], scene.usual_levels);
+        own.map_or(scene.usual_levels, |own| Levels {
+            black: black + own.black * (white - black),
+            white: black + own.white * (white - black),
+        })
     }
 
     pub fn pane(&self, plane: Plane, scene: &Scene, size: [f32; 2]) -> Pane {
@@ -92,7 +99,11 @@ impl View {
             (Command::ShowOutline(shown), _) => self.shows_outline = shown,
             (Command::ShowFieldOfView(shown), _) => self.shows_field_of_view = shown,
             (Command::SetCamera(plane, camera), _) => self.cameras[plane as usize] = camera,
-            (Command::SetLevels(levels), _) => self.levels[usize::from(self.frame == Frame::Input)] = Some(levels),
+            (Command::SetLevels(levels), Some(Scene { usual_levels: usual, .. })) => {
+                let [black, white] =
+                    [levels.black, levels.white].map(|level| (level - usual.black) / (usual.white - usual.black));
+                self.levels[usize::from(self.frame == Frame::Input)] = Some(Levels { black, white });
+            }
             (Command::ToggleEnlarged(plane), _) => self.enlarged = self.enlarged.xor(Some(plane)),
             (Command::ResetView, _) => (self.cameras, self.levels, self.enlarged) = Default::default(),
             (Command::MoveCrosshair(point), Some(scene)) => self.move_crosshair(point, &scene),
@@ -113,7 +124,7 @@ impl View {
         }
     }
 
-    fn move_crosshair(&mut self, point: Point, scene: &Scene) {
+    pub(super) fn move_crosshair(&mut self, point: Point, scene: &Scene) {
         let grid = scene.image.grid();
         let ((low, high), linear) = (grid.bounds(), linear_part(&grid.world_from_voxel));
         self.crosshair = point.sup(&low).inf(&high);

@@ -62,3 +62,25 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Resul
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
+
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value).map_err(std::io::Error::from)?;
+    Staged::write(path, |out| Ok(writeln!(out, "{text}")?))?.commit_durably()
+}
+
+/// Reads an object whose `version` may be up to `newest`. `None` if there is no such file.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, newest: u64) -> Result<Option<T>> {
+    let attempt = || {
+        let bytes = match std::fs::read(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            other => other?,
+        };
+        let damaged = |error| super::Error::Failed(format!("it is damaged ({error})"));
+        let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if let Some(version) = value["version"].as_u64().filter(|version| *version > newest) {
+            crate::fail!("it is in format {version}, and this Sulcus reads up to {newest}; a newer release opens it");
+        }
+        serde_json::from_value(value).map_err(damaged)
+    };
+    attempt().in_file(path)
+}

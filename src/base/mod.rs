@@ -1,19 +1,23 @@
 //! What every other module shares: errors, progress, safe file writes and SIMD dispatch.
 
+mod digest;
 mod error;
 mod files;
 mod interrupt;
 mod panics;
 mod progress;
+mod shard;
 mod simd;
 mod tables;
 mod threads;
 
+pub use digest::{digest, hex};
 pub use error::{Error, InFile, Result};
-pub use files::{Staged, folder_of, write_atomically};
+pub use files::{Staged, folder_of, read_json, write_atomically, write_json};
 pub use interrupt::on_interrupt;
 pub use panics::contain_panics;
 pub use progress::Progress;
+pub use shard::Shard;
 pub use simd::vectorized;
-pub use tables::{text_cell, write_rows, write_table};
+pub use tables::{aligned, text_cell, write_rows, write_table};
 pub use threads::on_own_threads;

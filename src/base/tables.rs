@@ -30,3 +30,13 @@ pub fn write_rows(path: &Path, header: &[impl AsRef<str>], rows: impl IntoIterat
         std::iter::once(header).chain(rows).map(|row| row.iter().map(|cell| text_cell(cell)).collect::<Vec<_>>());
     write_with(path, if path.extension().is_some_and(|end| end == "tsv") { b'\t' } else { b',' }, rows)
 }
+
+/// Rows as lines of text, in columns.
+pub fn aligned(rows: &[Vec<String>]) -> Vec<String> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>()
+    };
+    rows.iter().map(|row| line(row).trim_end().into()).collect()
+}

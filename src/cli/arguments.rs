@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::options::{MapOptions, ShardOption, point};
 use crate::anatomy::Recipe;
-use crate::explain::Method;
 use crate::hardware::{Choice, Selection};
 use crate::models::Variation;
 use crate::models::library::Library;
 use crate::pipeline::Choices;
-use crate::volume::AxisOrder;
+use crate::report::{Drawing, Plane};
+use crate::volume::{AxisOrder, Point};
 
 /// Reads a T1 brain MRI with 3D networks for Alzheimer's disease, and shows why. Research use only.
 ///
@@ -90,10 +91,18 @@ pub enum Command {
     Classify(Classify),
     /// Write a map of what each scan's result rests on
     Explain(Explain),
+    /// Draw a layer's strongest feature maps for each scan
+    Features(Features),
     /// Write a BIDS folder of heads with simulated atrophy, and its true maps
     Simulate(Box<super::simulate::Simulate>),
     /// Train a network on a cohort
     Train(Box<super::train::Train>),
+    /// Score a cohort with a model, and write its predictions, figures and plots
+    Evaluate(Box<super::evaluate::Evaluate>),
+    /// Work out the figures of a table of predictions
+    Metrics(super::evaluate::Metrics),
+    /// Average the maps of an evaluation's subjects in MNI space, or subtract one group's from another's
+    Group(super::evaluate::Group),
     /// The catalogue of models; making, converting and inspecting model files
     #[command(subcommand)]
     Models(Models),
@@ -148,11 +157,6 @@ fn recipe() -> impl TypedValueParser<Value = Recipe> {
     PossibleValuesParser::new(Recipe::NAMES).try_map(|name| Recipe::named(&name).ok_or("no such recipe"))
 }
 
-fn method() -> impl TypedValueParser<Value = Method> {
-    let named = |name: String| Method::named(&name).ok_or("no such method");
-    PossibleValuesParser::new(Method::ALL.map(Method::name)).try_map(named)
-}
-
 #[derive(Args)]
 pub struct Prepare {
     #[command(flatten)]
@@ -166,6 +170,8 @@ pub struct Prepare {
     /// The scans are already on the recipe's grid
     #[arg(long)]
     pub prepared: bool,
+    #[command(flatten)]
+    pub shard: ShardOption,
 }
 
 #[derive(Args)]
@@ -182,6 +188,8 @@ pub struct Scoring {
     /// The scans are already on the recipe's grid: only scale and crop them
     #[arg(long)]
     pub prepared: bool,
+    #[command(flatten)]
+    pub shard: ShardOption,
 }
 
 #[derive(Args)]
@@ -208,20 +216,32 @@ pub struct Explain {
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
-    /// [default: the model's own; else saliency for Liu's networks, gradcam for Zhang's, hirescam for Qiu's]
-    #[arg(long, value_parser = method())]
-    pub method: Option<Method>,
-    /// The class to explain [default: the disease]
-    #[arg(long, value_name = "NAME")]
-    pub class: Option<String>,
-    /// The layer for gradcam or hirescam; `sulcus models show` lists them
-    #[arg(long, value_name = "NAME")]
-    pub layer: Option<String>,
-    /// Gaussian smoothing in the map's cells [default: 0.8 for saliency, else 0]
-    #[arg(long, value_name = "SIGMA")]
-    pub smooth: Option<f32>,
+    #[command(flatten)]
+    pub map: MapOptions,
+    /// Where attention looks from, in the scan's millimetres [default: the left hippocampus]
+    #[arg(long, value_name = "X,Y,Z", value_parser = point, allow_hyphen_values = true)]
+    pub at: Option<Point>,
     #[arg(long, value_enum, default_value_t = MapSpace::Scan)]
     pub space: MapSpace,
+}
+
+#[derive(Args)]
+pub struct Features {
+    #[command(flatten)]
+    pub scoring: Scoring,
+    /// The folder to write to
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// `sulcus models show` lists them [default: that of the model's map]
+    #[arg(long, value_name = "NAME")]
+    pub layer: Option<String>,
+    #[arg(long, value_enum, default_value_t = Plane::Axial)]
+    pub plane: Plane,
+    /// A point of the slice, in the scan's millimetres [default: the left hippocampus]
+    #[arg(long, value_name = "X,Y,Z", value_parser = point, allow_hyphen_values = true)]
+    pub at: Option<Point>,
+    #[arg(long, default_value = "png", value_parser = Drawing::EXTENSIONS)]
+    pub format: String,
 }
 
 /// Each is named as in a config's `network` table.

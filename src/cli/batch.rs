@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::Completion;
 use super::arguments::Global;
-use crate::base::{Error, Result, contain_panics};
+use crate::base::{Error, Result, Shard, contain_panics};
 use crate::pipeline::for_each_in_order;
 
 /// What is said about one scan, as JSON fields and as lines for a person.
@@ -51,13 +51,14 @@ pub struct Batch<'a> {
     pub global: &'a Global,
     /// How many scans may be in memory at once.
     pub at_once: usize,
+    pub shard: Shard,
     /// Fields that every record has, whatever becomes of its scan.
     pub common: Map<String, Value>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(paths: &'a [PathBuf], global: &'a Global, at_once: usize) -> Self {
-        Self { paths, global, at_once, common: Map::new() }
+        Self { paths, global, at_once, shard: Shard::WHOLE, common: Map::new() }
     }
 
     /// `work` fills in each scan's record. Each is printed, and then given to `keep`.
@@ -68,17 +69,16 @@ impl<'a> Batch<'a> {
     ) -> Result<Completion> {
         let style =
             ProgressStyle::with_template("{spinner} {pos}/{len} {wide_bar} {eta}").map_err(std::io::Error::other)?;
-        let bar = ProgressBar::new(self.paths.len() as u64)
-            .with_style(style)
-            .with_finish(indicatif::ProgressFinish::AndClear);
+        let own: Vec<usize> = self.shard.items(self.paths.len()).collect();
+        let bar = ProgressBar::new(own.len() as u64).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(200));
-        let attempt = |index| {
+        let attempt = |at: usize| {
             let mut record = Record::default();
-            let outcome = contain_panics(|| work(index, &mut record));
+            let outcome = contain_panics(|| work(own[at], &mut record));
             Ok((record, outcome))
         };
         let mut completion = Completion::Whole;
-        for_each_in_order(self.paths.len(), self.at_once, attempt, |index, attempt| {
+        for_each_in_order(own.len(), self.at_once, attempt, |at, attempt| {
             let (record, outcome) = attempt?;
             let (status, reasons) = match outcome {
                 Ok(()) => ("ok", Vec::new()),
@@ -91,7 +91,7 @@ impl<'a> Batch<'a> {
             if status != "ok" {
                 completion = Completion::Partial;
             }
-            keep(bar.suspend(|| self.report(&self.paths[index], status, reasons, record))?);
+            keep(bar.suspend(|| self.report(&self.paths[own[at]], status, reasons, record))?);
             bar.inc(1);
             Ok(())
         })?;

@@ -3,10 +3,13 @@
 mod arguments;
 mod batch;
 mod devices;
+mod evaluate;
 mod model_commands;
+mod options;
 mod outputs;
 mod result;
 mod scan_commands;
+mod shards;
 mod simulate;
 mod train;
 mod watch;
@@ -75,6 +78,10 @@ fn run(arguments: Arguments) -> Result<Completion> {
         Some(Command::Prepare(command)) => scan_commands::prepare(&command, &global),
         Some(Command::Classify(command)) => result::classify(&command, &global),
         Some(Command::Explain(command)) => result::explain(&command, &global),
+        Some(Command::Features(command)) => result::features(&command, &global),
+        Some(Command::Evaluate(command)) => evaluate::evaluate(&command, &global),
+        Some(Command::Metrics(command)) => evaluate::metrics(&command, &global).map(|()| Completion::Whole),
+        Some(Command::Group(command)) => evaluate::group(&command, &global).map(|()| Completion::Whole),
         Some(Command::Simulate(command)) => simulate::run(&command, &global).map(|()| Completion::Whole),
         Some(Command::Train(command)) => train::run(&command, &global),
         Some(Command::Models(command)) => model_commands::run(&command, &global).map(|()| Completion::Whole),

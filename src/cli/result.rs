@@ -1,20 +1,23 @@
-//! The commands that score: `classify` and `explain`.
+//! The commands that score: `classify`, `explain` and `features`.
 
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::arguments::{Classify, Explain, Global, MapSpace, Scoring};
+use super::arguments::{Classify, Explain, Features, Global, MapSpace, Scoring};
 use super::batch::{Batch, Record, print};
 use super::outputs;
-use super::{Completion, scan_commands};
-use crate::base::{Error, Progress, Result, folder_of};
+use super::{Completion, scan_commands, shards};
+use crate::anatomy::template;
+use crate::base::{Error, Progress, Result, Shard, digest, folder_of};
 use crate::base::{text_cell, write_table};
 use crate::explain::{self, Method, Request};
 use crate::formats::{Space, write_volume};
 use crate::models::{self, Answer, Description, Mode, Model, Output};
-use crate::ops::{Device, DeviceKind};
-use crate::pipeline::{CAVEAT, NOTICE, Reading};
+use crate::ops::Device;
+use crate::pipeline::{CAVEAT, NOTICE, Reading, scans_at_once};
+use crate::report::{self, Convention, Palette};
+use crate::volume::Point;
 
 fn batch<'a>(
     scoring: &'a Scoring,
@@ -22,9 +25,6 @@ fn batch<'a>(
     description: &Description,
     (device, mode): (&Device, Mode),
 ) -> Batch<'a> {
-    // On the CPU, two scans at once let one be read and registered while the other is scored, and more would only take
-    // memory. A GPU scores many in the time that one takes to read.
-    let at_once = if device.kind == DeviceKind::Cuda && mode == Mode::Score { 6 } else { 2 };
     let statement = description.training.statement();
     let common = [
         ("model", description.name.as_str()),
@@ -35,7 +35,8 @@ fn batch<'a>(
     ];
     Batch {
         common: common.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
-        ..Batch::new(&scoring.scans.paths, global, at_once)
+        shard: scoring.shard.get(),
+        ..Batch::new(&scoring.scans.paths, global, scans_at_once(device, mode))
     }
 }
 
@@ -123,6 +124,38 @@ fn table_row(fields: &Map<String, Value>, description: &Description) -> Vec<Stri
 const LEADING_COLUMNS: [&str; 3] = ["path", "status", "label"];
 const TRAILING_COLUMNS: [&str; 6] = ["age", "reasons", "warnings", "model", "trained_on", "notice"];
 
+/// The same for all shards of one command.
+fn job_of(scoring: &Scoring, model: &Model) -> Result<String> {
+    let stamps: Vec<String> = scoring.scans.paths.iter().map(|path| crate::formats::stamp(path)).collect();
+    let choices = scoring.scans.options.choices(scoring.prepared);
+    Ok(digest(format!("{stamps:?} {} {} {choices:?} {:?}", model.digest()?, model.description.name, scoring.age)))
+}
+
+/// The point that was given, or else the left hippocampus.
+fn place(given: Option<Point>, reading: &Reading) -> Point {
+    given.unwrap_or_else(|| reading.prepared.world_from_mni().apply(&template::LEFT_HIPPOCAMPUS))
+}
+
+pub fn features(command: &Features, global: &Global) -> Result<Completion> {
+    let (scoring, (model, device)) = (&command.scoring, load(&command.scoring, global)?);
+    let usual = Request::default_for(&model).by(Method::GradCam, &model);
+    let layer = Request { layer: command.layer.clone().unwrap_or(usual.layer), ..usual }.checked(&model)?.layer;
+    let outputs = outputs::plan(&scoring.scans.paths, &command.out, [&format!("{layer}.{}", command.format)])?;
+    let work = |index: usize, record: &mut Record| {
+        let (reading, [path]) = (score(scoring, index, (&model, &device), Mode::Explain, record)?, &outputs[index]);
+        let slice = (command.plane, Convention::default(), place(command.at, &reading));
+        let (sheet, channels) = report::feature_sheet(&reading, &layer, slice, &Palette::PAPER, &Progress::default())?;
+        sheet.save(path)?;
+        record.set("layer", &layer);
+        record.set("channels", channels);
+        record.set("outputs", [path.to_string_lossy()]);
+        record.lines.push(format!("Wrote {}", path.display()));
+        Ok(())
+    };
+    let completion = batch(scoring, global, &model.description, (&device, Mode::Explain)).run(work, drop)?;
+    print_footer(global, &model.description).map(|()| completion)
+}
+
 pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
     let scoring = &command.scoring;
     outputs::keep_inputs(&command.csv, scoring.scans.paths.iter().chain([&scoring.model]))?;
@@ -139,32 +172,37 @@ pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
         Output::Score { .. } => vec!["score".into()],
         Output::Classes { names, .. } => names.iter().map(|name| format!("p_{name}")).collect(),
     };
-    let mut rows = vec![
-        [LEADING_COLUMNS.map(String::from).to_vec(), values, TRAILING_COLUMNS.map(String::from).to_vec()].concat(),
-    ];
+    let header =
+        [LEADING_COLUMNS.map(String::from).to_vec(), values, TRAILING_COLUMNS.map(String::from).to_vec()].concat();
+    let mut rows = Vec::new();
     let work = |index, record: &mut Record| score(scoring, index, (&model, &device), Mode::Score, record).map(drop);
     let completion = batch(scoring, global, description, (&device, Mode::Score))
         .run(work, |fields| rows.push(table_row(&fields, description)))?;
-    command.csv.iter().try_for_each(|path| write_table(path, &rows))?;
+    if let Some(path) = &command.csv {
+        let shard = scoring.shard.get();
+        let job = if shard == Shard::WHOLE { String::new() } else { job_of(scoring, &model)? };
+        match shards::joined(path, shard, job, rows)? {
+            Some(rows) => write_table(path, std::iter::once(header).chain(rows))?,
+            None => eprintln!("note: the last shard to finish writes {}", path.display()),
+        }
+    }
     print_footer(global, description).map(|()| completion)
 }
 
 pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
     let scoring = &command.scoring;
     let (model, device) = load(scoring, global)?;
-    let usual = Request::default_for(&model);
-    let needs_layered = command.layer.is_some() && !usual.method.uses_layer();
-    let method = command.method.unwrap_or(if needs_layered { Method::GradCam } else { usual.method });
-    if command.layer.is_some() && !method.uses_layer() {
-        return Err(Error::Usage(format!("{} is taken at the network's input, so it has no --layer", method.name())));
+    let request = command.map.request(&model, global)?;
+    let method = request.method;
+    if command.at.is_some() && method != Method::Attention {
+        return Err(Error::Usage("--at is for --method attention".into()));
     }
-    let (class, layer) = (command.class.clone().unwrap_or(usual.class), command.layer.clone().unwrap_or(usual.layer));
-    let request = Request { method, class, layer, smoothing: command.smooth }.checked(&model)?;
     let outputs =
         outputs::plan(&scoring.scans.paths, &command.out, [&format!("{}.nii.gz", method.name()), "regions.csv"])?;
 
     let work = |index: usize, record: &mut Record| {
         let reading = score(scoring, index, (&model, &device), Mode::Explain, record)?;
+        let request = request.clone().looking_from(place(command.at, &reading));
         let heatmap = record.timed("explain", || reading.explain(&request, &Progress::default()))?;
         let trouble = reading.evaluation.trouble().filter(|&trouble| !record.warnings.contains(trouble)).cloned();
         record.warnings.extend(trouble);

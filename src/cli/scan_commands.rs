@@ -86,9 +86,7 @@ pub fn series(path: &Path, global: &Global) -> Result<Completion> {
 
 pub fn convert(command: &Convert, global: &Global) -> Result<Completion> {
     outputs::keep_inputs([&command.out], [&command.scan])?;
-    if !formats::is_nifti_name(&command.out) {
-        return Err(Error::Usage(format!("{} must end in .nii or .nii.gz", command.out.display())));
-    }
+    outputs::check_nifti_name(&command.out)?;
     let write = |_, record: &mut Record| {
         let choices = command.options.choices(false);
         let mut scan = read(&command.scan, choices, record)?;
@@ -122,5 +120,5 @@ pub fn prepare(command: &Prepare, global: &Global) -> Result<Completion> {
         record.lines.extend(outputs[index].iter().map(|path| format!("Wrote {}", path.display())));
         Ok(())
     };
-    Batch::new(paths, global, 16).run(write, drop)
+    Batch { shard: command.shard.get(), ..Batch::new(paths, global, 16) }.run(write, drop)
 }

@@ -1,5 +1,6 @@
 //! `sulcus train`.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,10 +12,11 @@ use toml::Value;
 use super::Completion;
 use super::arguments::{Global, NetworkOptions};
 use super::batch::print;
+use super::options::CohortOptions;
 use crate::base::{Error, Progress, Result, contain_panics, on_interrupt, on_own_threads};
 use crate::fail;
 use crate::models::Variation;
-use crate::train::{Monitor, PRESETS, Plan, Request, Run, Summary, duration_text};
+use crate::train::{Monitor, PRESETS, Plan, Request, Run, Share, Summary, duration_text};
 
 #[derive(Args)]
 pub struct Train {
@@ -39,6 +41,12 @@ pub struct Train {
     /// Show what was matched, the split and the expected cost, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Train only this fold, from 1, as one job of an array
+    #[arg(long, value_name = "N")]
+    fold: Option<NonZeroUsize>,
+    /// Train only this entry of a sweep, from 1
+    #[arg(long, value_name = "N")]
+    entry: Option<NonZeroUsize>,
     #[command(flatten)]
     data: DataOptions,
     #[arg(long, value_name = "NAME", value_parser = Variation::NAMES, help_heading = "Network")]
@@ -52,30 +60,8 @@ pub struct Train {
 #[derive(Args)]
 #[command(next_help_heading = "Cohort")]
 struct DataOptions {
-    /// cn-mci-ad, ad-cn, pmci-smci, or classes with commas [default: those that the table has]
-    #[arg(long)]
-    task: Option<String>,
-    /// The column that holds the label
-    #[arg(long, value_name = "COLUMN")]
-    label: Option<String>,
-    /// Keep only rows like COLPROT=ADNI1,ADNI2 or AGE>=60
-    #[arg(long, value_name = "RULE")]
-    filter: Vec<String>,
-    /// Keep only each subject's first visit
-    #[arg(long)]
-    baseline_only: bool,
-    /// Where the scans are [default: beside the table]
-    #[arg(long, value_name = "DIR")]
-    scans: Option<PathBuf>,
-    /// The download list to join to ADNIMERGE [default: any beside it]
-    #[arg(long, value_name = "FILE")]
-    images: Option<PathBuf>,
-    /// The scans are already on the recipe's grid
-    #[arg(long)]
-    prepared: bool,
-    /// Where each voxel index points, such as ASL, for files that do not say
-    #[arg(long, value_name = "LETTERS")]
-    orientation: Option<String>,
+    #[command(flatten)]
+    cohort: CohortOptions,
     /// Cross-validate [default: one split of 70, 15 and 15%]
     #[arg(long, value_name = "K")]
     folds: Option<u32>,
@@ -115,6 +101,8 @@ impl Train {
         let Self { data, schedule, .. } = self;
         let mut request = Request::default();
         (request.out, request.config, request.resume) = (self.out.clone(), self.config.clone(), self.resume);
+        let from_zero = |number: Option<NonZeroUsize>| number.map(|number| number.get() - 1);
+        request.share = Share { entry: from_zero(self.entry), fold: from_zero(self.fold) };
         let (text, count) =
             (|text: &Option<String>| text.clone().map(Value::from), |count: Option<u32>| count.map(Value::from));
         let seed =
@@ -122,11 +110,6 @@ impl Train {
         let values = [
             ("preset", text(&self.preset)),
             ("seed", seed.map(Value::from)),
-            ("data.task", text(&data.task)),
-            ("data.columns.label", text(&data.label)),
-            ("data.baseline_only", data.baseline_only.then_some(true.into())),
-            ("data.prepared", data.prepared.then_some(true.into())),
-            ("data.orientation", text(&data.orientation)),
             ("split.folds", count(data.folds)),
             ("network.arch", text(&self.arch)),
             ("training.batch_size", count(schedule.batch_size)),
@@ -137,13 +120,7 @@ impl Train {
         ];
         values.into_iter().for_each(|(name, value)| request.set(name, value));
         self.network.table().into_iter().for_each(|(name, value)| request.set(&format!("network.{name}"), Some(value)));
-        let paths = [
-            ("data.cohort", &self.cohort),
-            ("data.scans", &data.scans),
-            ("data.images", &data.images),
-            ("split.file", &data.split),
-            ("training.cache", &data.cache),
-        ];
+        let paths = [("data.cohort", &self.cohort), ("split.file", &data.split), ("training.cache", &data.cache)];
         paths.into_iter().try_for_each(|(name, path)| path.iter().try_for_each(|path| request.set_path(name, path)))?;
         for external in &data.external {
             let (name, cohort) = external
@@ -151,7 +128,7 @@ impl Train {
                 .ok_or(Error::Usage(format!("--external takes NAME=COHORT, not {external}")))?;
             request.set(&format!("{}.cohort", Request::entry_name("external", name)), Some(cohort.into()));
         }
-        data.filter.iter().try_for_each(|rule| request.filter(rule))?;
+        data.cohort.put_in(&mut request)?;
         self.set.iter().try_for_each(|assignment| request.assign(assignment))?;
         Ok(request)
     }
@@ -287,16 +264,24 @@ pub fn run(command: &Train, global: &Global) -> Result<Completion> {
     if global.json {
         let results = summary.comparisons.iter().map(|row| {
             let mut fields = json!({"entry": row.entry, "set": row.set, "folds": row.folds, "scans": row.scans});
-            row.figures.iter().for_each(|&(name, mean, spread)| fields[name] = json!({"value": mean, "sd": spread}));
+            row.figures
+                .iter()
+                .for_each(|&(name, spread)| fields[name] = json!({"value": spread.mean, "sd": spread.sd}));
             fields
         });
         let models: Vec<_> = summary.models.iter().map(|(_, folder)| folder.to_string_lossy()).collect();
         print(json!({
             "path": run.settings().data.cohort.to_string_lossy(), "run": run.folder.to_string_lossy(), "status": "ok",
-            "device": plans[0].device.kind.name(), "classes": plans[0].cohort.classes, "models": models, "unusable_scans": summary.refused, "results": results.collect::<Vec<_>>(),
+            "device": plans[0].device.kind.name(), "classes": plans[0].cohort.classes, "models": models, "unusable_scans": summary.refused, "waiting_folds": summary.waiting, "results": results.collect::<Vec<_>>(),
         }))?;
     } else {
         summary.report().into_iter().try_for_each(print)?;
+        if summary.waiting > 0 {
+            print(format!(
+                "This job is done, and {} folds wait for others. The last to finish joins them.",
+                summary.waiting
+            ))?;
+        }
         summary
             .models
             .iter()

@@ -18,17 +18,22 @@ mod visit;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-pub use columns::{Layout, Role};
+pub use columns::{Labelled, Layout, Role};
 pub use dates::DateOrder;
 pub use folders::is_cohort;
+pub use identity::person;
 pub use options::{Options, Wanted};
-pub use split::{Part, Split, SplitOptions};
+pub use split::{Part, Split, SplitOptions, training_list};
 pub use table::{MAX_ROWS, Table};
-pub use task::Task;
+pub use task::{Task, is_healthy, is_ill, is_positive};
+pub use values::{is_missing, natural, number, plain};
+
+pub const MMSE_COLUMNS: [&str; 4] = ["mmse", "mms", "mmscore", "mmsetotal"];
 
 /// A scan with a label.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Member {
     /// As the table spells it.
     pub subject: String,
@@ -42,6 +47,8 @@ pub struct Member {
     pub sex: String,
     /// The set that the table puts it in, as written.
     pub given_split: String,
+    /// Its own row, and then those that were joined to it.
+    rows: Vec<(Arc<columns::Labelled>, usize)>,
 }
 
 /// A row or a scan that is not used.
@@ -76,6 +83,30 @@ impl Member {
     /// Whose scan its file's name says that it is, if that is certain.
     pub fn person_by_file(&self) -> Option<String> {
         identity::study_person_in(&crate::formats::stem(&self.path))
+    }
+
+    /// The names that a model knows this person by.
+    pub fn identities(&self) -> impl Iterator<Item = String> {
+        std::iter::once(self.person.clone()).chain(self.person_by_file())
+    }
+
+    /// Its cell in the column of this [`plain`] name. It is empty where there is no value.
+    pub fn cell(&self, column: &str) -> &str {
+        self.rows.iter().find_map(|(source, row)| source.named(*row, column)).unwrap_or_default()
+    }
+
+    fn measure(&self, columns: &[&str]) -> Option<f64> {
+        columns.iter().find_map(|column| number(self.cell(column))).filter(|value| (0.0..=30.0).contains(value))
+    }
+
+    /// The Mini-Mental State Examination's score.
+    pub fn mmse(&self) -> Option<f64> {
+        self.measure(&MMSE_COLUMNS)
+    }
+
+    /// As the table has it: years in ADNI and OASIS-2, and a level in OASIS-1.
+    pub fn education(&self) -> Option<f64> {
+        self.measure(&["education", "pteducat", "educ", "edu", "educationlevel", "educationyears"])
     }
 
     pub fn omitted(&self, reason: &'static str, detail: String) -> Omission {

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::values::number;
 use super::{DateOrder, Role};
+use crate::base::{Error, Result};
+use crate::pipeline::Choices;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +35,15 @@ pub struct Options {
     pub filter: BTreeMap<String, Wanted>,
 }
 
+impl Options {
+    /// How its scans are read.
+    pub fn choices(&self) -> Result<Choices> {
+        let orientation = self.orientation.as_deref().map(str::parse).transpose();
+        let orientation = orientation.map_err(|rule: &str| Error::Usage(rule.to_string()))?;
+        Ok(Choices { prepared: self.prepared, orientation, ..Choices::default() })
+    }
+}
+
 /// What a cell must hold for its row to be kept.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -46,6 +57,19 @@ pub enum Wanted {
 }
 
 impl Wanted {
+    /// Takes `COLUMN=A,B`, `COLUMN!=A` or `COLUMN>=60`, and gives the column and the parts of a [`Self::List`].
+    pub fn rule(text: &str) -> Result<(&str, Vec<String>)> {
+        let Some(at) = text.find(['=', '<', '>', '!']).filter(|&at| at > 0) else {
+            return Err(Error::Usage(format!("{text} is not a filter; write it like COLPROT=ADNI1 or AGE>=60")));
+        };
+        let parts = text[at..].strip_prefix('=').map_or(vec![&text[at..]], |values| values.split(',').collect());
+        Ok((text[..at].trim(), parts.into_iter().map(|part| part.trim().into()).collect()))
+    }
+
+    pub fn all(parts: Vec<String>) -> Self {
+        Self::List(parts.into_iter().map(Self::Text).collect())
+    }
+
     fn is_comparison(&self) -> bool {
         matches!(self, Self::Text(text) if text.starts_with(['<', '>']) || text.starts_with("!="))
     }

@@ -228,6 +228,7 @@ impl Cohort {
                     age: visit.age(),
                     sex: values::sex(visit.get(Role::Sex).unwrap_or_default()),
                     given_split: visit.get(Role::Split).unwrap_or_default().into(),
+                    rows: visit.rows.clone(),
                 }),
                 Err(lack) => self.omissions.push(visit.omitted(lack)),
             }

@@ -29,6 +29,21 @@ fn severity(class: &str) -> (u8, String) {
     (rank, natural(class))
 }
 
+/// Whether a class's name says that it is free of the disease.
+pub fn is_healthy(class: &str) -> bool {
+    severity(class).0 < 2
+}
+
+/// Whether it says that it is not.
+pub fn is_ill(class: &str) -> bool {
+    ![0, 1, 4].contains(&severity(class).0)
+}
+
+/// Whether it is the class that the papers' sensitivities are of.
+pub fn is_positive(class: &str) -> bool {
+    diagnosis(class) == Some("AD") || plain(class) == "pmci"
+}
+
 /// The same for labels that differ only in letter case, a full stop, or how a number is written.
 fn key(label: &str) -> String {
     number(label).map_or_else(|| label.trim_end_matches('.').to_lowercase(), |value| value.to_string())

@@ -1,18 +1,15 @@
 //! The papers' metrics, with intervals from a bootstrap over people.
 
-use std::collections::BTreeMap;
-
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-const RESAMPLES: u64 = 1000;
+use super::scorer::{People, RESAMPLES, Scorer, Values};
+use super::{Bin, Spread, calibration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
     pub person: String,
     pub truth: usize,
+    /// For a model that gives a score: how far that is below its cut, and how far above.
     pub probabilities: Vec<f64>,
 }
 
@@ -22,6 +19,10 @@ impl Prediction {
         let likelier =
             |best: usize, class: usize| if self.probabilities[class] > self.probabilities[best] { class } else { best };
         (0..self.probabilities.len()).fold(0, likelier)
+    }
+
+    pub fn is_right(&self) -> bool {
+        self.predicted() == self.truth
     }
 }
 
@@ -33,6 +34,15 @@ pub struct Estimate {
     pub high: Option<f64>,
 }
 
+impl Estimate {
+    pub(super) fn new(value: Option<f64>, resampled: impl Iterator<Item = Option<f64>>) -> Self {
+        let mut found: Vec<f64> = resampled.flatten().collect();
+        found.sort_by(f64::total_cmp);
+        let at = |share: f64| found.get((share * found.len().saturating_sub(1) as f64).round() as usize).copied();
+        Self { value, low: at(0.025), high: at(0.975) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metrics {
     pub scans: usize,
@@ -42,99 +52,74 @@ pub struct Metrics {
     pub balanced_accuracy: Estimate,
     pub micro_auc: Estimate,
     pub macro_auc: Estimate,
-    /// For two classes, of which the second is the positive one.
+    /// The class that sensitivity is of.
+    #[serde(default)]
+    pub positive: String,
+    /// For two classes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sensitivity: Option<Estimate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub specificity: Option<Estimate>,
     /// Each class against the rest.
     pub class_auc: Vec<Estimate>,
+    #[serde(default)]
+    pub class_recall: Vec<Estimate>,
     /// A row for each true class, and a column for each predicted one.
     pub confusion: Vec<Vec<usize>>,
-}
-
-/// Scores in rising order, each with its prediction's index and whether it is of the true class.
-struct Ranking(Vec<(f64, usize, bool)>);
-
-impl Ranking {
-    fn new(predictions: &[Prediction], classes: std::ops::Range<usize>) -> Self {
-        let of_class = |class: usize| {
-            predictions.iter().enumerate().map(move |(at, one)| (one.probabilities[class], at, one.truth == class))
-        };
-        let mut scores: Vec<_> = classes.flat_map(of_class).collect();
-        scores.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Self(scores)
-    }
-
-    /// The chance that a true case scores above a false one, with a tie as half.
-    fn auc(&self, weights: &[f64]) -> Option<f64> {
-        let (mut positives, mut negatives, mut wins) = (0.0, 0.0, 0.0);
-        for tied in self.0.chunk_by(|a, b| a.0 == b.0) {
-            let weight = |wanted| tied.iter().filter(|one| one.2 == wanted).map(|one| weights[one.1]).sum::<f64>();
-            let (true_cases, false_cases) = (weight(true), weight(false));
-            wins += true_cases * (negatives + false_cases / 2.0);
-            (positives, negatives) = (positives + true_cases, negatives + false_cases);
-        }
-        ratio(wins, positives * negatives)
-    }
-}
-
-fn ratio(part: f64, whole: f64) -> Option<f64> {
-    (whole > 0.0).then(|| part / whole)
+    #[serde(default)]
+    pub brier: Estimate,
+    #[serde(default)]
+    pub calibration_error: Estimate,
+    /// For each class.
+    #[serde(default)]
+    pub calibration: Vec<Vec<Bin>>,
 }
 
 impl Metrics {
-    pub fn of(predictions: &[Prediction], classes: &[String], seed: u64) -> Self {
-        let count = classes.len();
-        let (pooled, rankings) = (
-            Ranking::new(predictions, 0..count),
-            Vec::from_iter((0..count).map(|class| Ranking::new(predictions, class..class + 1))),
-        );
-        let confusion = |weights: &[f64]| {
-            let mut matrix = vec![vec![0.0; count]; count];
-            predictions.iter().zip(weights).for_each(|(one, weight)| matrix[one.truth][one.predicted()] += weight);
-            matrix
-        };
-        // Accuracy, balanced accuracy, micro and macro AUC, then each class's recall, then each one's AUC.
-        let figures = |weights: &[f64]| {
-            let matrix = confusion(weights);
-            let recalls: Vec<_> =
-                (0..count).map(|class| ratio(matrix[class][class], matrix[class].iter().sum())).collect();
-            let aucs: Vec<_> = rankings.iter().map(|ranking| ranking.auc(weights)).collect();
-            let mean = |values: &[Option<f64>]| Some(values.iter().copied().sum::<Option<f64>>()? / count as f64);
-            let accuracy = ratio((0..count).map(|class| matrix[class][class]).sum(), weights.iter().sum());
-            [vec![accuracy, mean(&recalls), pooled.auc(weights), mean(&aucs)], recalls, aucs].concat()
-        };
-        let mut people: BTreeMap<&str, usize> = predictions.iter().map(|one| (one.person.as_str(), 0)).collect();
-        people.values_mut().enumerate().for_each(|(number, value)| *value = number);
-        let owners: Vec<usize> = predictions.iter().map(|one| people[one.person.as_str()]).collect();
-        let resample = |stream| {
-            let (mut random, mut drawn) = (ChaCha8Rng::seed_from_u64(seed), vec![0.0; people.len()]);
-            random.set_stream(stream);
-            (0..people.len()).for_each(|_| drawn[random.random_range(0..people.len())] += 1.0);
-            figures(&owners.iter().map(|&owner| drawn[owner]).collect::<Vec<_>>())
-        };
-        let ones = vec![1.0; predictions.len()];
-        let (values, resamples) = (figures(&ones), (0..RESAMPLES).into_par_iter().map(resample).collect::<Vec<_>>());
-        let estimate = |figure: usize| {
-            let mut found: Vec<f64> = resamples.iter().filter_map(|resample| resample[figure]).collect();
-            found.sort_by(f64::total_cmp);
-            let at = |share: f64| found.get((share * found.len().saturating_sub(1) as f64).round() as usize).copied();
-            Estimate { value: values[figure], low: at(0.025), high: at(0.975) }
-        };
+    pub fn of(predictions: &[Prediction], classes: &[String], positive: usize, seed: u64) -> Self {
+        Self::resampled(predictions, classes, positive, (RESAMPLES, seed))
+    }
+
+    pub(super) fn without_intervals(predictions: &[Prediction], classes: &[String], positive: usize) -> Self {
+        Self::resampled(predictions, classes, positive, (0, 0))
+    }
+
+    fn resampled(predictions: &[Prediction], classes: &[String], positive: usize, (times, seed): (u64, u64)) -> Self {
+        let (count, ones) = (classes.len(), vec![1.0; predictions.len()]);
+        let (scorer, people) = (Scorer::new(predictions, count), People::of(predictions));
+        let (values, resamples) =
+            (scorer.values(&ones), people.resample(times, seed, |weights| scorer.values(weights)));
+        let estimate =
+            |figure: &dyn Fn(&Values) -> Option<f64>| Estimate::new(figure(&values), resamples.iter().map(figure));
+        let class_recall: Vec<_> = (0..count).map(|class| estimate(&|values| values.recalls[class])).collect();
         Self {
             scans: predictions.len(),
-            subjects: people.len(),
+            subjects: people.count,
             classes: classes.to_vec(),
-            accuracy: estimate(0),
-            balanced_accuracy: estimate(1),
-            micro_auc: estimate(2),
-            macro_auc: estimate(3),
-            specificity: (count == 2).then(|| estimate(4)),
-            sensitivity: (count == 2).then(|| estimate(5)),
-            class_auc: (0..count).map(|class| estimate(4 + count + class)).collect(),
-            confusion: confusion(&ones).iter().map(|row| row.iter().map(|&cell| cell as usize).collect()).collect(),
+            accuracy: estimate(&|values| values.accuracy),
+            balanced_accuracy: estimate(&|values| values.balanced_accuracy),
+            micro_auc: estimate(&|values| values.micro_auc),
+            macro_auc: estimate(&|values| values.macro_auc),
+            positive: classes[positive].clone(),
+            sensitivity: (count == 2).then(|| class_recall[positive]),
+            specificity: (count == 2).then(|| class_recall[1 - positive]),
+            class_auc: (0..count).map(|class| estimate(&|values| values.aucs[class])).collect(),
+            class_recall,
+            confusion: scorer
+                .confusion(&ones)
+                .iter()
+                .map(|row| row.iter().map(|&cell| cell as usize).collect())
+                .collect(),
+            brier: estimate(&|values| values.brier),
+            calibration_error: estimate(&|values| values.calibration_error),
+            calibration: (0..count).map(|class| calibration::curve(predictions, class)).collect(),
         }
+    }
+
+    /// Without the figures that only a probability has.
+    pub(super) fn of_a_score(self) -> Self {
+        let (micro_auc, brier, calibration_error, calibration) = Default::default();
+        Self { micro_auc, brier, calibration_error, calibration, ..self }
     }
 
     /// The headline figures, by their names in files.
@@ -147,6 +132,48 @@ impl Metrics {
             ("micro_auc", self.micro_auc),
             ("macro_auc", self.macro_auc),
         ]
+    }
+
+    /// Each headline figure's mean and spread. One that is undefined in any fold is undefined.
+    pub fn over_folds(folds: &[&Self]) -> Vec<(&'static str, Spread)> {
+        let figure = |(at, (name, _)): (usize, _)| {
+            let values: Option<Vec<f64>> = folds.iter().map(|metrics| metrics.figures()[at].1.value).collect();
+            (name, Spread::of(values.unwrap_or_default()))
+        };
+        folds.iter().take(1).flat_map(|first| first.figures()).enumerate().map(figure).collect()
+    }
+
+    /// Every figure that applies, with its title.
+    pub fn titled(&self) -> Vec<(String, Estimate)> {
+        let mut all =
+            vec![("Accuracy".to_owned(), self.accuracy), ("Balanced accuracy".into(), self.balanced_accuracy)];
+        if let Some((sensitivity, specificity)) = self.sensitivity.zip(self.specificity) {
+            all.extend([
+                (format!("Sensitivity to {}", self.positive), sensitivity),
+                ("Specificity".into(), specificity),
+            ]);
+            all.push(("AUC".into(), self.macro_auc));
+        } else {
+            all.extend(self.classes.iter().zip(&self.class_auc).map(|(class, auc)| (format!("AUC of {class}"), *auc)));
+            all.push(("Macro AUC".into(), self.macro_auc));
+        }
+        let of_probabilities =
+            [("Micro AUC", self.micro_auc), ("Brier score", self.brier), ("Calibration error", self.calibration_error)];
+        all.extend(
+            of_probabilities
+                .into_iter()
+                .filter(|_| !self.calibration.is_empty())
+                .map(|(title, figure)| (title.into(), figure)),
+        );
+        all
+    }
+
+    /// Why some figures are undefined, if any are.
+    pub fn gap(&self) -> Option<String> {
+        let empty = self.classes.iter().zip(&self.confusion).filter(|(_, row)| row.iter().sum::<usize>() == 0);
+        let empty: Vec<&str> = empty.map(|(class, _)| class.as_str()).collect();
+        (!empty.is_empty())
+            .then(|| format!("No subject is {}, so the figures that need one are undefined.", empty.join(" or ")))
     }
 }
 

@@ -1,9 +1,12 @@
 //! Maps of what a model's answer rests on, and the regions that they fall in.
 
 mod maps;
+mod perturbed;
 mod regions;
 mod request;
+mod scales;
 
-pub use maps::{Reference, explain, reference_scales, with_scales};
+pub use maps::{Explained, Feature};
 pub use regions::{Region, regions};
-pub use request::{Method, Request};
+pub use request::{Baseline, Method, Request};
+pub use scales::{Reference, reference_scales, with_scales};

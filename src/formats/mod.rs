@@ -55,6 +55,25 @@ pub fn is_whole_in_one_file(path: &Path) -> bool {
         && matches!(dicom::is_dicom(path), Ok(false))
 }
 
+/// Changes whenever a file that the scan may be read from does. It reads none of them.
+pub fn stamp(path: &Path) -> String {
+    let path = path.canonicalize().unwrap_or(path.into());
+    let pair: Vec<_> = [".hdr", ".img"].iter().filter_map(|extension| names::sibling(&path, extension)).collect();
+    let (roots, depth) = match () {
+        () if pair.contains(&path) => (pair, 0),
+        () if dicom::is_dicom_file(&path) => (vec![crate::base::folder_of(&path).into()], 1),
+        () => (vec![path.clone()], usize::MAX),
+    };
+    let entries = roots
+        .iter()
+        .flat_map(|root| walkdir::WalkDir::new(root).max_depth(depth).follow_links(true).sort_by_file_name());
+    let facts = |entry: walkdir::DirEntry| {
+        let file = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
+        Some((entry.into_path(), file.len(), file.modified().ok()))
+    };
+    crate::base::digest(format!("{path:?} {:?}", entries.flatten().filter_map(facts).collect::<Vec<_>>()))
+}
+
 /// Reads a single-file scan that is already in memory. `name` is used in messages.
 pub fn read_bytes(name: &Path, bytes: &[u8]) -> Result<Scan> {
     let attempt = || read_stream(name, gzip::Input::new(bytes, bytes.len() as u64)?, &Progress::default());

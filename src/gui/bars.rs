@@ -7,9 +7,8 @@ use eframe::egui::{
 use super::dialog::{Dialog, Wanted};
 use super::theme;
 use super::widgets::{self, Choice, number};
-use crate::app::{App, Command, Frame, Scene, ShelfCommand, Tab};
+use crate::app::{App, Command, Frame, Readout, Scene, ShelfCommand, Tab};
 use crate::simulate::{Grade, Sample};
-use crate::volume::Point;
 
 pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
     let whole = ui.max_rect();
@@ -17,10 +16,13 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
         ui.spacing_mut().interact_size.y = 28.0;
         ui.label(RichText::new("Sulcus").font(theme::strong(18.0)));
         ui.add_space(10.0);
-        let tabs =
-            [(Tab::Review, "Review", "View and score a scan"), (Tab::Train, "Train", "Train a network on a cohort")];
+        let tabs = [
+            (Tab::Review, "Review", "View and score a scan"),
+            (Tab::Cohort, "Cohort", "See where a model is wrong, and why"),
+            (Tab::Train, "Train", "Train a network on a cohort"),
+        ];
         let tabs = tabs.map(|(value, title, hint)| Choice { value, title, hint, enabled: true });
-        commands.extend(widgets::segments(ui, 136.0, app.tab, &tabs).map(Command::ShowTab));
+        commands.extend(widgets::segments(ui, 204.0, app.tab, &tabs).map(Command::ShowTab));
         ui.add_space(6.0);
         let mut offer = |ui: &mut Ui, button: Button, wanted| {
             if ui.add(button).clicked() {
@@ -30,13 +32,19 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
         ui.menu_button("Open", |ui| {
             offer(ui, Button::new("Scan files…").shortcut_text("Ctrl+O"), Wanted::Files);
             offer(ui, Button::new("DICOM folder or disc…"), Wanted::Folder);
-            offer(ui, Button::new("Label table…"), Wanted::CohortTable);
+            offer(
+                ui,
+                Button::new("Label table…"),
+                if app.tab == Tab::Train { Wanted::CohortTable } else { Wanted::Evaluated },
+            );
             ui.separator();
             let wants_samples = ui.button("Sample scans").clicked();
             commands.extend(wants_samples.then_some(Command::OpenSample(Sample(Grade::Marked))));
         });
         let current = app.model.as_ref().map_or("No model", |model| &model.description.name);
-        let label = ui.label(RichText::new("Model").color(theme::MUTED));
+        // The Cohort tab has models of its own.
+        let mut own = ui.new_child(UiBuilder { invisible: app.tab == Tab::Cohort, ..UiBuilder::new() });
+        let label = own.label(RichText::new("Model").color(theme::MUTED));
         let list = |ui: &mut Ui| {
             ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
             for (name, path) in app.usable_models() {
@@ -54,7 +62,7 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
             offer(ui, Button::selectable(false, "Model file…"), Wanted::ModelFile);
             offer(ui, Button::selectable(false, "Run or folder of weights…"), Wanted::ModelFolder);
         };
-        ui.allocate_ui(vec2(150.0, 28.0), |ui| {
+        own.allocate_ui(vec2(150.0, 28.0), |ui| {
             ComboBox::from_id_salt("model")
                 .selected_text(current)
                 .width(150.0)
@@ -86,7 +94,7 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
             enabled: Scene::new(session, value).is_some(),
         });
         let mut place = egui::Rect::from_center_size(whole.center(), vec2(340.0, 28.0));
-        place = place.translate(vec2((whole.left() + 540.0 - place.left()).max(0.0), 0.0));
+        place = place.translate(vec2((whole.left() + 608.0 - place.left()).max(0.0), 0.0));
         let chosen = widgets::segments(
             &mut ui.new_child(UiBuilder::new().max_rect(place)),
             place.width(),
@@ -97,14 +105,11 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
     }
 }
 
-/// Reads out what is under the pointer, or else under the crosshair.
-pub fn status(ui: &mut Ui, app: &App, scene: Option<&Scene>, hovered: Option<Point>) {
+pub fn status(ui: &mut Ui, app: &App, readout: Option<&Readout>) {
     ui.horizontal_centered(|ui| {
-        if let Some(scene) = scene {
-            let readout = hovered.map(|point| scene.readout(point)).filter(|readout| readout.voxel.is_some());
-            let readout = readout.unwrap_or_else(|| scene.readout(app.view.crosshair));
+        if let Some(readout) = readout {
             let [x, y, z] = readout.position.coords.into();
-            let space = if app.view.frame == Frame::Input { "MNI" } else { "Position" };
+            let space = if readout.is_in_mni { "MNI" } else { "Position" };
             let fields = [
                 ("Voxel", 150.0, readout.voxel.map(|([i, j, k], _)| format!("{i}, {j}, {k}"))),
                 (space, 230.0, Some(format!("{x:.1}, {y:.1}, {z:.1} mm"))),

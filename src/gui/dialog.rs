@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use eframe::egui::Context;
 use poll_promise::Promise;
 
-use crate::app::{Command, TrainCommand};
+use crate::app::{CohortCommand, Command, DeskCommand, Export, TrainCommand};
 use crate::base::contain_panics;
 use crate::cohort::Table;
 use crate::simulate::Sample;
@@ -23,6 +23,11 @@ pub enum Wanted {
     RunFolder,
     Config,
     SampleFile(Sample),
+    Evaluated,
+    EvaluationFolder,
+    TrainingList,
+    Judged { place: usize, is_folder: bool },
+    Export(Export),
 }
 
 #[derive(Default)]
@@ -31,7 +36,28 @@ pub struct Dialog(Option<Promise<Option<Command>>>);
 fn show(wanted: Wanted) -> Option<Command> {
     let titled = |title| rfd::FileDialog::new().set_title(title);
     let train = |path: Option<PathBuf>, command: fn(PathBuf) -> TrainCommand| path.map(command).map(Command::Train);
+    let cohort =
+        |path: Option<PathBuf>, command: &dyn Fn(PathBuf) -> CohortCommand| path.map(command).map(Command::Cohort);
     match wanted {
+        Wanted::Evaluated => cohort(
+            titled("Open a label table").add_filter("Tables", &Table::EXTENSIONS).pick_file(),
+            &CohortCommand::Open,
+        ),
+        Wanted::EvaluationFolder => {
+            cohort(titled("Choose a folder for the results").pick_folder(), &CohortCommand::SetFolder)
+        }
+        Wanted::TrainingList => {
+            cohort(titled("Open the list of the model's subjects").pick_file(), &CohortCommand::AddTrainingList)
+        }
+        Wanted::Judged { place, is_folder } => {
+            let dialog = titled("Choose a model");
+            cohort(if is_folder { dialog.pick_folder() } else { dialog.pick_file() }, &|path| {
+                CohortCommand::SetModel(place, Some(path))
+            })
+        }
+        Wanted::Export(export) => cohort(titled("Save").set_file_name(export.file_name()).save_file(), &|path| {
+            CohortCommand::Desk(DeskCommand::Export(export, path))
+        }),
         // No filter: DICOM files often have no extension.
         Wanted::Files => titled("Open scans").pick_files().map(Command::Open),
         Wanted::Folder => {

@@ -1,10 +1,10 @@
 //! Which map is shown, and how.
 
-use eframe::egui::{Align, Align2, Layout, Mesh, Rect, Sense, Slider, Ui, pos2, remap_clamp, vec2};
+use eframe::egui::{Align, Align2, Label, Layout, Mesh, Rect, Sense, Slider, Ui, pos2, remap_clamp, vec2};
 
 use super::theme;
-use super::widgets::{self, Choice, number};
-use crate::app::{App, Command, Heat, Session, heat_colour};
+use super::widgets::{self, number};
+use crate::app::{App, Command, Heat, Plane, Session, View};
 use crate::explain::{Method, Request};
 use crate::models::{Model, Output};
 
@@ -17,42 +17,56 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Comman
                 widgets::toggle(ui, true, app.view.shows_heat, "Show", "Blink the heatmap on and off (Space)")
                     .map(Command::ShowHeat),
             );
+            let features =
+                ui.small_button("Features…").on_hover_text("A layer's strongest feature maps, through the crosshair");
+            commands
+                .extend(features.clicked().then(|| Command::ShowFeatures(Some((request.layer.clone(), Plane::Axial)))));
         });
     });
-    commands.extend(choose(ui, model, request).map(Command::Explain));
-    commands.extend(slider(ui, "Threshold", app.view.threshold).map(Command::SetThreshold));
-    commands.extend(slider(ui, "Opacity", app.view.opacity).map(Command::SetOpacity));
+    commands.extend(choose(ui, model, request, true).map(Command::Explain));
+    levels(ui, &app.view, Some(session), |heat| heat.heatmap.request.meaning(model), commands);
+}
+
+/// The threshold, the opacity and the colour bar.
+pub fn levels(
+    ui: &mut Ui,
+    view: &View,
+    session: Option<&Session>,
+    meaning: impl Fn(&Heat) -> String,
+    commands: &mut Vec<Command>,
+) {
+    commands.extend(slider(ui, "Threshold", view.threshold).map(Command::SetThreshold));
+    commands.extend(slider(ui, "Opacity", view.opacity).map(Command::SetOpacity));
     // The same height whatever the state, so that the controls do not move under the pointer.
-    ui.allocate_ui(vec2(ui.available_width(), 68.0), |ui| {
-        ui.set_min_height(68.0);
-        match (session.heat.ready(), session.heat.failure()) {
-            (Some(heat), _) => colour_bar(ui, heat, model, app.view.threshold),
-            (_, Some(error)) => widgets::caution(ui, &error.to_string()),
+    ui.allocate_ui(vec2(ui.available_width(), 60.0), |ui| {
+        ui.set_min_height(60.0);
+        let Some(session) = session else { return };
+        match (session.heat.ready(), session.heat.failure().or(session.failure())) {
+            (Some(heat), _) => colour_bar(ui, heat, &meaning(heat), view),
+            (_, Some(error)) => widgets::caution(ui, &widgets::sentence(error)),
             _ => drop(widgets::note(ui, "Working out the map…")),
         }
     });
 }
 
-fn choose(ui: &mut Ui, model: &Model, current: &Request) -> Option<Request> {
-    let mut request = current.clone();
-    let hint = |method| match method {
-        Method::GradCam => "Where a layer holds the features that, on average, count towards the class",
-        Method::HiResCam => "Where a layer's features count towards the class, place by place",
-        Method::Saliency => "Which voxels of the input the result is most sensitive to, either way",
-    };
-    let methods = Method::ALL.map(|value| Choice { value, title: value.title(), hint: hint(value), enabled: true });
-    request.method = widgets::segments(ui, ui.available_width(), request.method, &methods).unwrap_or(request.method);
+pub fn choose(ui: &mut Ui, model: &Model, current: &Request, offers_class: bool) -> Option<Request> {
+    let methods = Method::ALL.into_iter().filter(|method| method.layers(model).next().is_some());
+    let methods = methods.map(|method| (method.name().into(), method.title().into())).collect();
+    let shown = ui.scope(|ui| widgets::list(ui, "Method", current.method.name(), methods));
+    shown.response.on_hover_text(current.method.about());
+    let mut request =
+        shown.inner.as_deref().and_then(Method::named).map_or(current.clone(), |method| current.by(method, model));
 
     let list = |ui: &mut Ui, name: &str, chosen: &mut String, options| {
         widgets::list(ui, name, chosen, options).into_iter().for_each(|value| *chosen = value);
     };
-    if let Output::Classes { names, .. } = &model.description.output {
+    if let (Output::Classes { names, .. }, true) = (&model.description.output, offers_class) {
         list(ui, "Class", &mut request.class, names.iter().map(|name| (name.clone(), name.clone())).collect());
     }
     let input = model.description.recipe.input_grid();
-    let layers = model
-        .taps
-        .iter()
+    let layers = current
+        .method
+        .layers(model)
         .map(|tap| (tap.name.clone(), format!("{}  ·  {} mm", tap.name, tap.grid(&input).spacing()[0])));
     ui.add_enabled_ui(current.method.uses_layer(), |ui| match current.method.uses_layer() {
         true => list(ui, "Layer", &mut request.layer, layers.collect()),
@@ -79,36 +93,32 @@ fn slider(ui: &mut Ui, name: &str, share: f32) -> Option<f32> {
     })
 }
 
-fn colour_bar(ui: &mut Ui, heat: &Heat, model: &Model, threshold: f32) {
-    const STEPS: u32 = 30;
-    let request = &heat.heatmap.request;
-    let subject = if matches!(model.description.output, Output::Score { .. }) { None } else { Some(&request.class) };
-    let meaning = match (request.method, subject) {
-        (Method::GradCam | Method::HiResCam, Some(class)) => format!("Evidence for {class}"),
-        (Method::GradCam | Method::HiResCam, None) => "Evidence for a higher score".into(),
-        (Method::Saliency, subject) => format!("Influence on {}", subject.map_or("the score", String::as_str)),
-    };
-    ui.label(format!("{meaning}, at {} mm", heat.heatmap.map.grid().spacing()[0]));
-
+fn colour_bar(ui: &mut Ui, heat: &Heat, meaning: &str, view: &View) {
+    const STEPS: u32 = 60;
+    ui.add(Label::new(format!("{meaning}, at {} mm", heat.heatmap.map.grid().spacing()[0])).truncate());
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 32.0), Sense::hover());
-    response.on_hover_text("The scale is the model's own and is the same for every scan, so a faint map stays faint.");
+    if !heat.has_own_scale {
+        response
+            .on_hover_text("The scale is the model's own and is the same for every scan, so a faint map stays faint.");
+    }
     let (bar, mut mesh) = (Rect::from_min_size(rect.min, vec2(rect.width(), 12.0)), Mesh::default());
-    for step in 0..=STEPS {
-        let share = step as f32 / STEPS as f32;
-        for y in [bar.top(), bar.bottom()] {
-            mesh.colored_vertex(pos2(bar.left() + share * bar.width(), y), theme::rgb(heat_colour(share)));
-        }
+    let (bottom, ramp) = (if heat.is_signed { -1.0 } else { 0.0 }, view.ramp.or_signed(heat.is_signed));
+    let x = |share: f32| remap_clamp(share, bottom..=1.0, bar.x_range());
+    for share in (0..=STEPS).map(|step| bottom + (1.0 - bottom) * step as f32 / STEPS as f32) {
+        [bar.top(), bar.bottom()]
+            .into_iter()
+            .for_each(|y| mesh.colored_vertex(pos2(x(share), y), theme::rgb(ramp.colour(share))));
     }
     (0..2 * STEPS).for_each(|first| mesh.add_triangle(first, first + 1, first + 2));
-    let (painter, cut) = (ui.painter(), bar.left() + threshold * bar.width());
+    let painter = ui.painter();
     painter.add(mesh);
-    painter.rect_filled(bar.with_max_x(cut), 0, theme::VEIL);
-    painter.vline(cut, bar.y_range().expand(2.0), (1.5, theme::TEXT));
+    painter.rect_filled(bar.with_min_x(x(-view.threshold)).with_max_x(x(view.threshold)), 0, theme::VEIL);
+    painter.vline(x(view.threshold), bar.y_range().expand(2.0), (1.5, theme::TEXT));
     let ends = [
-        (rect.left_bottom(), Align2::LEFT_BOTTOM, "0".into()),
+        (rect.left_bottom(), Align2::LEFT_BOTTOM, number((bottom * heat.scale).into())),
         (rect.right_bottom(), Align2::RIGHT_BOTTOM, number(heat.scale.into())),
     ];
-    let faint = (heat.peak <= threshold * heat.scale)
+    let faint = (heat.peak <= view.threshold * heat.scale)
         .then(|| (rect.center_bottom(), Align2::CENTER_BOTTOM, "Nothing reaches the threshold".into()));
     for (at, anchor, text) in ends.into_iter().chain(faint) {
         painter.text(at, anchor, text, theme::regular(12.5), theme::MUTED);

@@ -2,9 +2,12 @@
 
 mod bars;
 mod catalogue;
+mod cohort;
 mod comparison;
 mod device;
 mod dialog;
+mod drawing;
+mod features;
 mod heat_panel;
 mod launch;
 mod panes;
@@ -24,7 +27,7 @@ use eframe::egui::{self, CentralPanel, Key, Panel, ScrollArea};
 
 pub use launch::{run, wgpu_setup};
 
-use crate::app::{App, Command, Frame, Scene, Tab, TrainCommand};
+use crate::app::{App, Command, Frame, Scene, Tab, TrainCommand, View};
 
 /// Each frame takes a software adapter's time from the job, so progress is redrawn seldom.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(300);
@@ -36,6 +39,8 @@ pub struct Window {
     picker: picker::Thumbnails,
     scan_panel: scan_panel::ScanPanel,
     train: train::TrainTab,
+    cohort: cohort::CohortTab,
+    uploads: drawing::Uploads,
     title: String,
     /// The user has closed it, and it waits for a training to save.
     is_closing: bool,
@@ -55,6 +60,8 @@ impl Window {
             picker: Default::default(),
             scan_panel: Default::default(),
             train: Default::default(),
+            cohort: Default::default(),
+            uploads: Default::default(),
             title: String::new(),
             is_closing: false,
         }
@@ -71,8 +78,17 @@ impl Window {
             bars::toolbar(ui, app, &mut self.dialog, commands);
         });
         let status = Panel::bottom("status").exact_size(theme::STATUS_HEIGHT).frame(theme::bar());
-        status.show(ui, |ui| bars::status(ui, app, scene.as_ref(), self.panes.hovered));
-        if app.tab == Tab::Train {
+        // What is under the pointer, or else under the crosshair.
+        let readout = scene.as_ref().map(|scene| {
+            let hovered =
+                self.panes.hovered.map(|point| scene.readout(point)).filter(|readout| readout.voxel.is_some());
+            hovered.unwrap_or_else(|| scene.readout(app.view.crosshair))
+        });
+        let readout = readout.as_ref().or(self.cohort.readout.as_ref().filter(|_| app.tab == Tab::Cohort));
+        status.show(ui, |ui| bars::status(ui, app, readout));
+        if app.tab == Tab::Cohort {
+            self.cohort.show(ui, app, &mut self.dialog, commands);
+        } else if app.tab == Tab::Train {
             self.train.show(ui, app, &mut self.dialog, commands);
         } else if let (Some(session), Some(scene)) = (&app.session, &scene) {
             let side = |panel: Panel, width| panel.exact_size(width).resizable(false).frame(theme::side_panel());
@@ -100,6 +116,7 @@ impl Window {
         }
         self.picker.show(ui.ctx(), app.picker.as_ref(), commands);
         catalogue::show(ui.ctx(), app, &mut self.dialog, commands);
+        features::show(ui.ctx(), app, &mut self.uploads, commands);
         bars::errors(ui.ctx(), &app.errors, commands);
         start::drop_hint(ui.ctx());
     }
@@ -124,27 +141,24 @@ impl Window {
         if context.input_mut(|input| input.consume_key(egui::Modifiers::COMMAND, Key::O)) {
             self.dialog.ask(context, dialog::Wanted::Files);
         }
-        if context.egui_wants_keyboard_input()
-            || self.app.picker.is_some()
-            || self.app.shelf.shows_catalogue
-            || self.app.tab != Tab::Review
-        {
-            return;
+        commands.extend(context.input(|input| input.key_pressed(Key::Escape)).then_some(Command::DismissErrors));
+        if self.app.picker.is_none() && !self.app.shelf.shows_catalogue && self.app.tab == Tab::Review {
+            commands.extend(view_keys(context, &self.app.view));
         }
-        let view = &self.app.view;
-        let keys = [
-            (Key::Space, Command::ShowHeat(!view.shows_heat)),
-            (Key::T, Command::ShowOutline(!view.shows_outline)),
-            (Key::R, Command::ResetView),
-            (Key::Num1, Command::SetFrame(Frame::Acquired)),
-            (Key::Num2, Command::SetFrame(Frame::Straightened)),
-            (Key::Num3, Command::SetFrame(Frame::Input)),
-            (Key::Escape, Command::DismissErrors),
-        ];
-        context.input(|input| {
-            commands.extend(keys.into_iter().filter(|(key, _)| input.key_pressed(*key)).map(|(_, command)| command))
-        });
     }
+}
+
+fn view_keys(context: &egui::Context, view: &View) -> Vec<Command> {
+    let keys = [
+        (Key::Space, Command::ShowHeat(!view.shows_heat)),
+        (Key::T, Command::ShowOutline(!view.shows_outline)),
+        (Key::R, Command::ResetView),
+        (Key::Num1, Command::SetFrame(Frame::Acquired)),
+        (Key::Num2, Command::SetFrame(Frame::Straightened)),
+        (Key::Num3, Command::SetFrame(Frame::Input)),
+    ];
+    let is_meant = |key| !context.egui_wants_keyboard_input() && context.input(|input| input.key_pressed(key));
+    keys.into_iter().filter(|(key, _)| is_meant(*key)).map(|(_, command)| command).collect()
 }
 
 impl eframe::App for Window {

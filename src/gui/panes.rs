@@ -25,6 +25,12 @@ fn layout(whole: Rect, enlarged: Option<Plane>) -> Vec<(Plane, Rect)> {
     if let Some(plane) = enlarged {
         return vec![(plane, whole)];
     }
+    if whole.aspect_ratio() > 2.1 {
+        let size = vec2((whole.width() - 2.0 * GAP) / 3.0, whole.height());
+        return Plane::ALL
+            .map(|plane| (plane, Rect::from_min_size(whole.min + vec2(plane as u8 as f32 * (size.x + GAP), 0.0), size)))
+            .into();
+    }
     let (main, rest) = whole.split_left_right_at_fraction(0.56);
     let (upper, lower) = rest.with_min_x(rest.left() + GAP).split_top_bottom_at_fraction(0.5);
     vec![(Plane::Axial, main), (Plane::Coronal, upper), (Plane::Sagittal, lower.with_min_y(lower.top() + GAP))]
@@ -41,7 +47,7 @@ impl Panes {
                 WidgetInfo::labeled(egui::accesskit::Role::Image, true, format!("{} pane", plane.title()))
             });
             let (pane, painter) = (view.pane(plane, scene, rect.size().into()), ui.painter_at(rect));
-            slices::paint(&painter, rect, plane, &pane, scene, view);
+            slices::paint(&painter, rect, &pane, scene, view);
             annotate(&painter, rect, plane, &pane, view, scene);
             drag(&response, plane, &pane, view, scene, commands);
             if let Some(position) = response.hover_pos().map(|pointer| (pointer - rect.min).into()) {

@@ -33,10 +33,9 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, dialog: &mut Dialog, comm
         if ui.button("Choose a model…").clicked() {
             dialog.ask(ui.ctx(), Wanted::ModelFile);
         }
-    } else if let Some((stage, fraction)) = app.activity() {
+    } else if app.activity().is_some() {
         title(ui, "Working…", theme::MUTED);
-        ui.add(ProgressBar::new(fraction).desired_height(5.0).fill(theme::ACCENT));
-        widgets::note(ui, stage);
+        widgets::progress(ui, app.activity());
     }
     if session.scored.ready().is_some() || session.scored.failure().is_some() {
         super::comparison::show(ui, app, session, commands);

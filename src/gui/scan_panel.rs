@@ -7,9 +7,10 @@ use eframe::egui::{Button, ComboBox, Label, RichText, ScrollArea, TextEdit, Ui};
 use super::dialog::{Dialog, Wanted};
 use super::theme;
 use super::widgets::{self, Choice, fact};
-use crate::app::{App, Command, Convention, OUTLINE_COLOURS, Session};
+use crate::app::{App, Command, Convention, Session};
 use crate::formats::{Orientation, stem};
 use crate::pipeline::Case;
+use crate::report::OUTLINE_COLOURS;
 use crate::simulate::Sample;
 use crate::volume::AxisOrder;
 

@@ -1,19 +1,20 @@
 //! Draws a slice with `shaders/slice.wgsl`. A texture is uploaded once; after that only uniforms change.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use eframe::egui::{self, PaintCallbackInfo};
 use eframe::egui_wgpu::{self, CallbackResources, CallbackTrait, RenderState, ScreenDescriptor};
 use eframe::wgpu::{self, util::DeviceExt};
 
-use crate::app::{HEAT_STOPS, OUTLINE_COLOURS, Pane, Placed, Plane, Scene, Texture, View};
+use crate::app::{Pane, Placed, Scene, Texture, View};
+use crate::report::{COLD_STOPS, OUTLINE_COLOURS, STOPS};
 
 /// The shader's struct of the same name.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Uniforms {
     placements: [[[f32; 4]; 3]; 4],
-    heat_stops: [[f32; 4]; HEAT_STOPS.len()],
+    heat_stops: [[[f32; 4]; STOPS]; 2],
     line_colours: [[f32; 4]; OUTLINE_COLOURS.len()],
     black: f32,
     white: f32,
@@ -27,9 +28,6 @@ struct Resources {
     pipeline: wgpu::RenderPipeline,
     sampler: wgpu::Sampler,
     linear_target: bool,
-    /// One for each plane.
-    buffers: [wgpu::Buffer; 3],
-    bindings: [Option<wgpu::BindGroup>; 3],
     /// An upload lasts as long as its texture does.
     uploads: Vec<(Weak<Texture>, wgpu::TextureView)>,
 }
@@ -64,18 +62,8 @@ pub fn install(render: &RenderState) {
         min_filter: linear,
         ..Default::default()
     });
-    let (size, usage) = (size_of::<Uniforms>() as u64, wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST);
-    let buffers = Plane::ALL.map(|plane| {
-        device.create_buffer(&wgpu::BufferDescriptor {
-            label: Some(plane.title()),
-            size,
-            usage,
-            mapped_at_creation: false,
-        })
-    });
     let linear_target = render.target_format.is_srgb();
-    let resources =
-        Resources { pipeline, sampler, linear_target, buffers, bindings: Default::default(), uploads: Vec::new() };
+    let resources = Resources { pipeline, sampler, linear_target, uploads: Vec::new() };
     render.renderer.write().callback_resources.insert(resources);
 }
 
@@ -113,7 +101,7 @@ impl Resources {
 }
 
 struct Slice {
-    plane: Plane,
+    binding: OnceLock<wgpu::BindGroup>,
     textures: [Arc<Texture>; 4],
     uniforms: Uniforms,
 }
@@ -131,7 +119,7 @@ fn placement(placed: &Placed, pane: &Pane) -> [[f32; 4]; 3] {
         .map(|v| v.push(0.0).cast().into())
 }
 
-pub fn paint(painter: &egui::Painter, rect: egui::Rect, plane: Plane, pane: &Pane, scene: &Scene, view: &View) {
+pub fn paint(painter: &egui::Painter, rect: egui::Rect, pane: &Pane, scene: &Scene, view: &View) {
     let overlays = [
         (scene.heat.as_ref().filter(|_| view.shows_heat), view.opacity),
         (scene.outlines.as_ref().filter(|_| view.shows_outline), 0.9),
@@ -143,7 +131,7 @@ pub fn paint(painter: &egui::Painter, rect: egui::Rect, plane: Plane, pane: &Pan
     let colour = |[red, green, blue]: [u8; 3]| [red, green, blue, 255].map(|channel| f32::from(channel) / 255.0);
     let uniforms = Uniforms {
         placements: layers.map(|layer| placement(layer, pane)),
-        heat_stops: HEAT_STOPS.map(colour),
+        heat_stops: [view.ramp.or_signed(scene.is_signed).stops(), COLD_STOPS].map(|stops| stops.map(colour)),
         line_colours: OUTLINE_COLOURS.map(colour),
         black: scene.image.texture.texel_value(levels.black),
         white: scene.image.texture.texel_value(levels.white),
@@ -153,7 +141,7 @@ pub fn paint(painter: &egui::Painter, rect: egui::Rect, plane: Plane, pane: &Pan
         linear_target: 0.0,
     };
     let textures = layers.map(|layer| Arc::clone(&layer.texture));
-    painter.add(egui_wgpu::Callback::new_paint_callback(rect, Slice { plane, textures, uniforms }));
+    painter.add(egui_wgpu::Callback::new_paint_callback(rect, Slice { binding: OnceLock::new(), textures, uniforms }));
 }
 
 impl CallbackTrait for Slice {
@@ -167,12 +155,9 @@ impl CallbackTrait for Slice {
     ) -> Vec<wgpu::CommandBuffer> {
         let Some(resources) = resources.get_mut::<Resources>() else { return Vec::new() };
         let views = self.textures.each_ref().map(|texture| resources.view_of(texture, device, queue));
-        let buffer = &resources.buffers[self.plane as usize];
-        queue.write_buffer(
-            buffer,
-            0,
-            bytemuck::bytes_of(&Uniforms { linear_target: resources.linear_target.into(), ..self.uniforms }),
-        );
+        let uniforms = Uniforms { linear_target: resources.linear_target.into(), ..self.uniforms };
+        let (contents, usage) = (bytemuck::bytes_of(&uniforms), wgpu::BufferUsages::UNIFORM);
+        let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage });
         let bound = [buffer.as_entire_binding(), wgpu::BindingResource::Sampler(&resources.sampler)];
         let bound = bound.into_iter().chain(views.iter().map(wgpu::BindingResource::TextureView));
         let entries: Vec<_> =
@@ -180,14 +165,14 @@ impl CallbackTrait for Slice {
         let layout = resources.pipeline.get_bind_group_layout(0);
         let binding =
             device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries });
-        resources.bindings[self.plane as usize] = Some(binding);
+        self.binding.get_or_init(|| binding);
         Vec::new()
     }
 
     fn paint(&self, _: PaintCallbackInfo, pass: &mut wgpu::RenderPass<'static>, resources: &CallbackResources) {
         if let Some(resources) = resources.get::<Resources>() {
             pass.set_pipeline(&resources.pipeline);
-            pass.set_bind_group(0, resources.bindings[self.plane as usize].as_ref(), &[]);
+            pass.set_bind_group(0, self.binding.get(), &[]);
             pass.draw(0..3, 0..1);
         }
     }

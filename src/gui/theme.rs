@@ -21,6 +21,7 @@ pub const CAUTION: Color32 = Color32::from_rgb(240, 190, 96);
 pub const CAUTION_FILL: Color32 = Color32::from_rgb(45, 38, 24);
 pub const DANGER: Color32 = Color32::from_rgb(255, 138, 128);
 pub const DANGER_FILL: Color32 = Color32::from_rgb(54, 28, 30);
+pub const ERROR_CELL: Color32 = Color32::from_rgb(158, 96, 20);
 pub const CROSSHAIR: Color32 = Color32::from_rgba_premultiplied(62, 108, 153, 153);
 pub const VEIL: Color32 = Color32::from_black_alpha(190);
 

@@ -1,8 +1,14 @@
 //! Small pieces that the panels share.
 
-use eframe::egui::{Align, Button, Color32, ComboBox, Label, Layout, Margin, Response, RichText, TextEdit, Ui, vec2};
+use eframe::egui::{
+    Align, Button, Color32, ComboBox, Grid, Label, Layout, Margin, ProgressBar, Rect, Response, RichText, ScrollArea,
+    TextEdit, Ui, vec2,
+};
 
 use super::theme;
+use crate::base::Error;
+use crate::cohort::{Cohort, Role};
+pub use crate::report::number;
 
 /// The heights of a row of text, and of one with a field or a list in it.
 pub const LINE_HEIGHT: f32 = 20.0;
@@ -52,7 +58,7 @@ pub fn row<R>(ui: &mut Ui, name: &str, height: f32, content: impl FnOnce(&mut Ui
     named_row(ui, name, [NAME_WIDTH, height], content)
 }
 
-fn named_list(ui: &mut Ui, name: &str, width: f32, chosen: &str, options: Vec<(String, String)>) -> Option<String> {
+pub fn named_list(ui: &mut Ui, name: &str, width: f32, chosen: &str, options: Vec<(String, String)>) -> Option<String> {
     named_row(ui, name, [width, FIELD_HEIGHT], |ui, label| {
         let shown = options.iter().find(|(value, _)| value == chosen).map_or(chosen, |(_, title)| title).to_owned();
         let entries = |ui: &mut Ui| {
@@ -135,19 +141,89 @@ pub fn segments<T: PartialEq + Copy>(ui: &mut Ui, width: f32, chosen: T, choices
         .filter(|value| *value != chosen)
 }
 
-/// About three significant digits, without an exponent unless the number is extreme.
-pub fn number(value: f64) -> String {
-    match value.abs() {
-        size if !size.is_finite() || (value.fract() == 0.0 && size < 1e7) => format!("{value}"),
-        size if !(1e-3..1e7).contains(&size) => format!("{value:.1e}"),
-        size => format!("{value:.*}", (2.0 - size.log10().floor()).max(0.0) as usize),
-    }
-}
-
 /// A checkbox. Gives its new state when it is clicked.
 pub fn toggle(ui: &mut Ui, enabled: bool, mut checked: bool, title: &str, hint: &str) -> Option<bool> {
     ui.add_enabled(enabled, eframe::egui::Checkbox::new(&mut checked, title))
         .on_hover_text(hint)
         .changed()
         .then_some(checked)
+}
+
+/// A titled box as wide as there is room for.
+pub fn card<R>(ui: &mut Ui, title: &str, content: impl FnOnce(&mut Ui) -> R) -> R {
+    let filled = |ui: &mut Ui| {
+        ui.set_width(ui.available_width());
+        heading(ui, title);
+        content(ui)
+    };
+    let inner = theme::card(theme::PANEL).inner_margin(14).show(ui, |ui| ui.vertical(filled).inner).inner;
+    ui.add_space(5.0);
+    inner
+}
+
+/// The first row is the header.
+pub fn table(ui: &mut Ui, name: &str, rows: &[Vec<String>]) {
+    ScrollArea::horizontal().id_salt(name).show(ui, |ui| {
+        Grid::new(name).spacing([28.0, 4.0]).show(ui, |ui| {
+            for (index, row) in rows.iter().enumerate() {
+                row.iter().for_each(|cell| drop(if index == 0 { note(ui, cell) } else { ui.label(cell) }));
+                ui.end_row();
+            }
+        });
+    });
+}
+
+/// An error as a sentence.
+pub fn sentence(error: &Error) -> String {
+    let (text, names_a_file) = (error.to_string(), matches!(error, Error::File { .. }));
+    let is_a_word = text.split(' ').next().is_some_and(|first| first.chars().all(|letter| letter.is_ascii_lowercase()));
+    let start = usize::from(is_a_word && !names_a_file && !text.is_empty());
+    format!("{}{}.", text[..start].to_uppercase(), text[start..].trim_end_matches('.'))
+}
+
+/// A note of one line, cut short to fit.
+pub fn short_note(ui: &mut Ui, text: impl Into<String>) -> Response {
+    ui.add(Label::new(RichText::new(text).small().color(theme::MUTED)).truncate())
+}
+
+pub fn centred_note(ui: &mut Ui, rect: Rect, text: &str) {
+    ui.place(rect.shrink(24.0), Label::new(RichText::new(text).color(theme::MUTED)).wrap());
+}
+
+pub fn progress(ui: &mut Ui, activity: Option<(&str, f32)>) {
+    if let Some((stage, fraction)) = activity {
+        ui.add(ProgressBar::new(fraction).desired_height(5.0).fill(theme::ACCENT));
+        note(ui, stage);
+    }
+}
+
+/// A line of a list that can be clicked, with a value at its end.
+pub fn entry(ui: &mut Ui, name: &str, value: &str) -> Response {
+    let (name, value) =
+        (RichText::new(name).font(theme::regular(13.0)), RichText::new(value).small().color(theme::MUTED));
+    let button =
+        Button::selectable(false, name).truncate().right_text(value).min_size(vec2(ui.available_width(), 24.0));
+    ui.scope(|ui| {
+        ui.spacing_mut().button_padding = vec2(6.0, 2.0);
+        ui.add(button)
+    })
+    .inner
+}
+
+/// Which column has each role. Gives one that was changed.
+pub fn column_roles(ui: &mut Ui, cohort: &Cohort) -> Option<(Role, String)> {
+    if cohort.columns.is_empty() {
+        note(ui, "There is no table.");
+        return None;
+    }
+    let changed = |role| {
+        let options = [(String::new(), "None".into())]
+            .into_iter()
+            .chain(cohort.columns.iter().map(|name| (name.clone(), name.clone())));
+        Some((
+            role,
+            list(ui, &format!("{role:?}"), cohort.roles.get(&role).map_or("", String::as_str), options.collect())?,
+        ))
+    };
+    Role::ALL.map(changed).into_iter().flatten().next()
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Layer};
+use super::{Architecture, Layer, Seen};
 use crate::anatomy::Recipe;
 use crate::base::Result;
 use crate::fail;
 
-pub const FORMAT_VERSION: u32 = 3;
+pub const FORMAT_VERSION: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +35,8 @@ pub struct Description {
     /// The map that is shown first, where that is not the architecture's usual one.
     #[serde(default)]
     pub default_map: Option<DefaultMap>,
+    #[serde(default)]
+    pub seen: Seen,
 }
 
 /// A method or a layer that this model does not have is passed over.
@@ -163,6 +165,7 @@ impl Description {
             notes: Vec::new(),
             map_scales: BTreeMap::new(),
             default_map: None,
+            seen: Seen::default(),
         }
     }
 
@@ -202,6 +205,9 @@ impl Description {
         }
         if (self.age != AgeUse::Unused) != self.architecture.uses_age() {
             fail!("its use of age does not match its architecture");
+        }
+        if self.seen.lists.iter().any(|list| list.fold >= self.folds) {
+            fail!("it lists the subjects of a fold that it does not have");
         }
         if !self.map_scales.values().all(|scale| scale.is_normal() && *scale > 0.0) {
             fail!("its map scales must be positive");

@@ -126,6 +126,8 @@ pub struct Tap {
     /// The centre of the first cell's receptive field, along each side.
     pub first: f64,
     pub stride: usize,
+    /// There is an attention layer between it and the tap before.
+    pub attends: bool,
 }
 
 impl Tap {
@@ -143,7 +145,10 @@ impl Tap {
                     self.stride *= window.stride;
                 }
                 Layer::Residual { branch, .. } => self.walk(branch, found)?,
-                Layer::Tap(name) => found.push(Tap { name: name.clone(), ..*self }),
+                Layer::Tap(name) => {
+                    found.push(Tap { name: name.clone(), attends: std::mem::take(&mut self.attends), ..*self })
+                }
+                Layer::Attention { .. } => self.attends = true,
                 _ => {}
             }
         }
@@ -153,7 +158,8 @@ impl Tap {
 
 /// Every tap, in order, for an input of `shape`; and the shape of the last map.
 pub fn taps(layers: &[Layer], shape: [usize; 3]) -> Result<(Vec<Tap>, [usize; 3])> {
-    let (mut place, mut found) = (Tap { name: String::new(), shape, first: 0.0, stride: 1 }, Vec::new());
+    let (mut place, mut found) =
+        (Tap { name: String::new(), shape, first: 0.0, stride: 1, attends: false }, Vec::new());
     place.walk(layers, &mut found)?;
     Ok((found, place.shape))
 }

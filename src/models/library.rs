@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
-use super::{DefaultMap, Description, ModelFile};
+use super::{DefaultMap, Description, ModelFile, Seen};
 use crate::base::Result;
 use crate::fail;
 
@@ -49,7 +49,9 @@ impl BuiltIn {
         let mut description = ModelFile::description_from(Cursor::new(self.bytes))?;
         // The card says more exactly what it was trained on.
         description.training.data.clear();
-        Ok(Description { name: self.name.into(), performance, default_map, ..description })
+        // Its subjects were simulated for the purpose, and are in nobody's cohort.
+        let seen = Seen { complete: true, lists: Vec::new() };
+        Ok(Description { name: self.name.into(), performance, default_map, seen, ..description })
     }
 
     fn read(&self) -> Result<ModelFile> {

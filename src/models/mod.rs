@@ -10,6 +10,7 @@ pub mod library;
 mod model;
 mod networks;
 pub mod run_folder;
+mod seen;
 mod tensor_file;
 mod torch;
 mod weights;
@@ -24,6 +25,7 @@ pub use import::{LIU_RELEASED_NAME, Release};
 pub use layer::{Layer, Tap, age_row, age_table, taps};
 pub use model::{Answer, Evaluation, Model};
 pub use networks::{AgeEncoding, Architecture, Normalisation, Stem, Variation, Wide};
+pub use seen::{Exposure, Identity, Seen, SeenList};
 pub use weights::{Weights, held, random_weights};
 
 use crate::base::{InFile, Result, contain_panics};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use candle_core::Tensor;
 
 use super::{Description, Layer, Mode, ModelFile, Network, Output, Pass, Tap, Tape, Weights, held, taps};
-use crate::base::{Error, Progress, Result, contain_panics};
+use crate::base::{Error, Progress, Result, contain_panics, digest};
 use crate::fail;
 use crate::ops::{Device, with_floats};
 use crate::volume::Volume;
@@ -57,6 +57,21 @@ impl Evaluation {
         &self.passes.device
     }
 
+    /// Each fold's logits, or its score.
+    pub fn fold_outputs(&self) -> &[Vec<f32>] {
+        &self.passes.outputs
+    }
+
+    /// What the network saw, with its last index fastest.
+    pub fn input_values(&self) -> Result<Vec<f32>> {
+        Ok(with_floats(&self.question.0, <[f32]>::to_vec)?)
+    }
+
+    /// The row of the age table that it was given.
+    pub fn age(&self) -> Option<u32> {
+        self.question.1
+    }
+
     /// Why the CPU had to stand in, for the answer or for a map.
     pub fn trouble(&self) -> Option<&String> {
         self.trouble.get()
@@ -71,7 +86,8 @@ impl Answer {
         }
     }
 
-    fn new(output: &Output, folds: &[Vec<f32>]) -> Self {
+    /// From the outputs of each fold.
+    pub fn new(output: &Output, folds: &[Vec<f32>]) -> Self {
         let means: Vec<f32> = (0..output.names().len())
             .map(|at| folds.iter().map(|fold| fold[at]).sum::<f32>() / folds.len() as f32)
             .collect();
@@ -97,6 +113,33 @@ impl Model {
         let layers = description.layers()?;
         let taps = taps(&layers, description.recipe.input_grid().shape)?.0;
         Ok(Self { description, taps, layers, weights, placed: Mutex::default() })
+    }
+
+    /// The model that some of its folds make. It shares their weights.
+    pub fn of_folds(&self, folds: &[usize]) -> Self {
+        let (own, mut description, mut weights) =
+            (self.description.prefixes(), self.description.clone(), Weights::new());
+        let numbers: Vec<String> = folds.iter().map(|fold| (fold + 1).to_string()).collect();
+        description.name = format!("{}, fold {}", description.name, numbers.join(" and "));
+        (description.folds, description.seen) = (folds.len(), Default::default());
+        for (&fold, prefix) in folds.iter().zip(description.prefixes()) {
+            let renamed = |(name, tensor): (&String, &Tensor)| {
+                Some((format!("{prefix}{}", name.strip_prefix(&own[fold])?), tensor.clone()))
+            };
+            weights.extend(self.weights.iter().filter_map(renamed));
+        }
+        Self { description, taps: self.taps.clone(), layers: self.layers.clone(), weights, placed: Mutex::default() }
+    }
+
+    /// The same for two models that give the same answers.
+    pub fn digest(&self) -> Result<String> {
+        let Description { architecture, recipe, output, age, .. } = &self.description;
+        let mut parts = format!("{architecture:?} {recipe:?} {:?} {age:?}", output.names());
+        for (name, tensor) in &self.weights {
+            parts += name;
+            parts += &with_floats(tensor, |values| digest(bytemuck::cast_slice::<f32, u8>(values)))?;
+        }
+        Ok(digest(parts))
     }
 
     /// Gives up its weights on any GPU, and the forms made of them. They are put back when they are next needed.

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::import::entries_named;
-use super::{Description, ModelFile, Training, Weights};
+use super::{Description, ModelFile, Seen, Training, Weights};
 use crate::base::{InFile, Result};
 use crate::fail;
 
 pub const CONFIG: &str = "config.toml";
+pub const SPLIT: &str = "split.tsv";
 pub const BEST: &str = "best.safetensors";
 pub const LAST: &str = "last.safetensors";
 /// What the folder of each fold is named, before its number.
@@ -22,13 +23,16 @@ fn model_in(folder: &Path) -> Option<PathBuf> {
     [BEST, LAST].map(|name| folder.join(name)).into_iter().find(|path| path.is_file())
 }
 
+/// The folder of each fold that has saved a model, in the model's order.
+pub fn folds(folder: &Path) -> Vec<PathBuf> {
+    let own = model_in(folder).map(|_| vec![folder.to_owned()]);
+    own.unwrap_or_else(|| entries_named(folder, FOLD).into_iter().filter(|fold| model_in(fold).is_some()).collect())
+}
+
 /// The folds of a cross-validation make one model, which averages theirs.
 pub(super) fn read(folder: &Path) -> Result<ModelFile> {
     let read = |path: &PathBuf| ModelFile::read(path).in_file(path);
-    if let Some(path) = model_in(folder) {
-        return read(&path);
-    }
-    let folds: Vec<PathBuf> = entries_named(folder, FOLD).iter().filter_map(|fold| model_in(fold)).collect();
+    let folds: Vec<PathBuf> = folds(folder).iter().filter_map(|fold| model_in(fold)).collect();
     let mut folds = folds.iter().map(read).collect::<Result<Vec<_>>>()?;
     if folds.len() < 2 {
         return match (folds.pop(), entries_named(folder, "").into_iter().find(|entry| is_run(entry))) {
@@ -48,6 +52,7 @@ pub(super) fn read(folder: &Path) -> Result<ModelFile> {
         folds: folds.len(),
         training: Training { source: first.training.source, data },
         performance: folds.iter().flat_map(of_fold).collect(),
+        seen: Seen::joined(folds.iter().map(|fold| &fold.description.seen)),
         ..first.clone()
     };
     if folds.iter().any(|fold| fold.description.output != first.output || fold.description.recipe != first.recipe) {

@@ -3,6 +3,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::sync_channel;
 
 use crate::base::{Result, contain_panics, on_own_threads};
+use crate::models::Mode;
+use crate::ops::{Device, DeviceKind};
+
+/// How many scans to score at once. On the CPU, two let one be read and registered while the other is scored, and more
+/// would only take memory. A GPU scores many in the time that one takes to read.
+pub fn scans_at_once(device: &Device, mode: Mode) -> usize {
+    if device.kind == DeviceKind::Cuda && mode == Mode::Score { 6 } else { 2 }
+}
 
 /// Runs `work` on items `0..count`, up to `at_once` side by side, and hands each outcome to `finish` in order.
 /// A failure in `work` is just an outcome; one in `finish` stops the batch.

@@ -4,11 +4,13 @@
 //! Each stage holds the one before it, so a result cannot be parted from its scan.
 
 mod batch;
+mod cache;
 mod case;
 mod prepared;
 mod reading;
 
-pub use batch::for_each_in_order;
+pub use batch::{for_each_in_order, scans_at_once};
+pub use cache::{Cache, Cached, Fingerprint};
 pub use case::{Case, Choices};
 pub use prepared::Prepared;
 pub use reading::{Heatmap, Reading};

@@ -63,6 +63,12 @@ impl Prepared {
         })
     }
 
+    /// For a volume that is in MNI space, such as the template, and is only to be looked at.
+    pub fn in_mni(case: Arc<Case>) -> Self {
+        let placement = Placement::Given { grid_from_world: Affine::identity() };
+        Self { case, recipe: Recipe::zhang(), voxels: None, warnings: Vec::new(), placement }
+    }
+
     fn voxels(&self) -> &Volume {
         self.voxels.as_ref().unwrap_or(&self.case.volume)
     }
@@ -97,6 +103,28 @@ impl Prepared {
             Placement::Registered(alignment) => self.recipe.world_from_grid(alignment),
             Placement::Given { grid_from_world } => Mapping::affine(grid_from_world.inverse()),
         }
+    }
+
+    /// From the scan's world to MNI space proper, which for an affine recipe is not that of its grid.
+    pub fn mni_from_world(&self) -> Mapping<'_> {
+        self.alignment().map_or_else(|| self.grid_from_world(), |alignment| alignment.mni_from_world())
+    }
+
+    pub fn world_from_mni(&self) -> Mapping<'_> {
+        self.alignment().map_or_else(|| self.world_from_grid(), |alignment| alignment.world_from_mni())
+    }
+
+    /// From MNI space proper to the recipe's.
+    pub fn grid_from_mni(&self) -> Mapping<'_> {
+        match self.alignment().filter(|_| self.recipe.registration == Registration::Affine) {
+            Some(alignment) => Mapping { source_from_field: Affine::identity(), ..alignment.world_from_mni() },
+            None => Mapping::identity(),
+        }
+    }
+
+    /// The atlas on the network's input.
+    pub fn input_labels(&self) -> Volume<u8> {
+        self.labels_of(&self.case.volume).resampled_nearest(&self.recipe.input_grid(), &self.world_from_grid())
     }
 
     /// The atlas on the scan's own grid, or on a `part` cut from it.

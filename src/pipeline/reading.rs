@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Prepared;
 use crate::anatomy::Unfit;
 use crate::base::{Progress, Result};
-use crate::explain::{self, Request};
+use crate::explain::{Explained, Request};
 use crate::models::{AgeUse, Answer, Evaluation, Mode, Model, Output, age_row};
 use crate::ops::Device;
 use crate::volume::{Grid, Volume};
@@ -74,7 +74,9 @@ impl Reading {
     /// Reuses the forward pass, so another class or layer costs only part of a backward one.
     pub fn explain(&self, request: &Request, progress: &Progress) -> Result<Heatmap> {
         progress.report("Explaining", 0.0)?;
-        let map = explain::explain(&self.model, &self.evaluation, request, progress)?;
+        let (model, evaluation, labels) = (&*self.model, &self.evaluation, &|| self.prepared.input_labels());
+        let origin = self.prepared.grid_from_world().apply(&request.origin);
+        let map = Explained { model, evaluation, labels }.map(&Request { origin, ..request.clone() }, progress)?;
         Ok(Heatmap { prepared: Arc::clone(&self.prepared), request: request.clone(), map })
     }
 }

@@ -15,7 +15,7 @@ mod subject;
 
 pub use anatomy::{Anatomy, Origin};
 pub use dataset::{Simulation, is_simulated};
-pub use demonstration::demonstration;
+pub use demonstration::{cohort_to_review, demonstration};
 pub use head::Head;
 pub use samples::Sample;
 pub use subject::{Grade, Subject};

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::cache::{Cache, Cached};
 use super::{Monitor, Plan};
 use crate::base::{Error, Result};
 use crate::cohort::{Member, Omission, Part, by_reason};
-use crate::models::age_row;
-use crate::pipeline::for_each_in_order;
+use crate::models::{Exposure, Identity, Seen, SeenList, age_row};
+use crate::pipeline::{Cache, Cached, for_each_in_order};
 
 /// Registering a scan takes 400 MB.
 const AT_ONCE: usize = 4;
@@ -36,15 +35,19 @@ pub struct Dataset<'a> {
 }
 
 impl<'a> Dataset<'a> {
-    pub fn prepare(plan: &'a Plan, cache_folder: PathBuf, monitor: &Monitor) -> Result<Self> {
+    /// `lead`, from 0 to under 1, is how far through the scans it starts.
+    pub fn prepare(plan: &'a Plan, cache_folder: PathBuf, lead: f64, monitor: &Monitor) -> Result<Self> {
         let is_used =
             |member: &&Member| (0..plan.split.folds.len()).any(|fold| plan.split.part(fold, member) != Part::Unused);
-        let choices = super::plan::choices(&plan.settings.data)?;
+        let choices = plan.settings.data.choices()?;
         let mut wanted: Vec<_> = plan.cohort.members.iter().filter(is_used).map(|member| (member, choices)).collect();
         for (name, cohort) in &plan.externals {
-            let choices = super::plan::choices(&plan.settings.external[name])?;
+            let choices = plan.settings.external[name].choices()?;
             wanted.extend(cohort.members.iter().map(|member| (member, choices)));
         }
+        // Jobs that share a cache start at different scans, and so each finds the others' done.
+        let start = (lead * wanted.len() as f64) as usize;
+        wanted.rotate_left(start);
         let (cache, quiet) = (Cache::new(cache_folder, &plan.description.recipe), monitor.progress.quiet());
         let (mut prepared, mut refused) = (HashMap::new(), Vec::new());
         monitor.progress.report("Preparing scans", 0.0)?;
@@ -65,6 +68,7 @@ impl<'a> Dataset<'a> {
             }
             monitor.progress.advance((at + 1) as f32 / wanted.len() as f32)
         })?;
+        refused.sort_by(|a: &Omission, b| a.place.cmp(&b.place));
         for (count, first) in by_reason(&refused) {
             monitor.say(format!("{count} left out: {} (the first: {first})", first.reason));
         }
@@ -106,7 +110,7 @@ impl<'a> Dataset<'a> {
                     .update([set, example.member.class as u32, age.unwrap_or(0)].map(u32::to_le_bytes).as_flattened());
             }
         }
-        digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+        crate::base::hex(&digest.finalize())
     }
 
     /// Every set of a fold that is scored, by name.
@@ -121,6 +125,21 @@ impl<'a> Dataset<'a> {
     /// Changes whenever what a fold trains or validates on does.
     pub fn digest(&'a self, fold: usize) -> String {
         self.digest_of([Part::Train, Part::Validation].map(|part| self.examples(fold, part)))
+    }
+
+    /// For a fold's model to carry.
+    pub fn seen(&'a self, fold: usize) -> Seen {
+        let mut list = SeenList::new(0, crate::base::digest(self.digest(fold)));
+        for (part, exposure) in [(Part::Train, Exposure::Trained), (Part::Validation, Exposure::Selected)] {
+            for Example { member, cached } in self.examples(fold, part) {
+                list.add(Identity::Scan(&cached.fingerprint), exposure);
+                // A simulated head's number is nobody's name, and every simulation has the same ones.
+                if !crate::simulate::is_simulated(&member.path) {
+                    member.identities().for_each(|person| list.add(Identity::Person(&person), exposure));
+                }
+            }
+        }
+        Seen { complete: true, lists: vec![list] }
     }
 
     /// Changes with its test sets too.

@@ -13,7 +13,7 @@ use super::settings::ClassWeights;
 use super::{Draw, Monitor, Preview, StepRecord, Validation, random};
 use crate::base::{Error, InFile, Progress, Result};
 use crate::cohort::{Part, people};
-use crate::explain::{self, Request};
+use crate::explain::{Explained, Request};
 use crate::fail;
 use crate::models::{self, Answer, Description, Mode, Model, ModelFile, Pass, Source, random_weights};
 use crate::volume::Mapping;
@@ -78,10 +78,10 @@ impl Dataset<'_> {
         learner.measure_norms(batches, progress)
     }
 
-    fn first_model(&self, name: &str, training: &[Example]) -> Result<ModelFile> {
+    fn first_model(&self, name: &str, fold: usize, training: &[Example]) -> Result<ModelFile> {
         let (plan, subjects) = (self.plan, people(training.iter().map(|example| example.member)));
         let name = if models::library::is_reserved(name) { format!("{name} (own)") } else { name.into() };
-        let mut description = Description { name, ..plan.description.clone() };
+        let mut description = Description { name, seen: self.seen(fold), ..plan.description.clone() };
         description.training.data =
             format!("{} scans of {subjects} subjects from {}", training.len(), description.training.data);
         let Some(path) = &plan.settings.training.start_from else {
@@ -90,7 +90,9 @@ impl Dataset<'_> {
         };
         let earlier = models::read(path)?;
         if earlier.description.training.source != Source::Untrained {
-            let Description { name, training, .. } = &earlier.description;
+            let Description { name, training, seen, .. } = &earlier.description;
+            description.seen.lists.extend(seen.lists.iter().cloned());
+            description.seen.complete &= seen.complete;
             description.notes.push(format!("It started from the weights of {name}. {}", training.statement()));
         }
         ModelFile::new(description, earlier.weights).in_file(path)
@@ -107,7 +109,7 @@ impl<'a> Fold<'a> {
             Some(position) => (checkpoint::learner(folder, &dataset.plan.learning.device)?, position),
             None => (
                 Learner::new(
-                    dataset.first_model(name, &training)?,
+                    dataset.first_model(name, fold, &training)?,
                     &Default::default(),
                     &dataset.plan.learning.device,
                 )?,
@@ -307,7 +309,7 @@ impl<'a> Fold<'a> {
         let input = self.dataset.input(example, None)?;
         let age = example.age_row().filter(|_| model.description.architecture.uses_age());
         let evaluation = model.evaluate(&input, age, Mode::Explain, &self.dataset.plan.device, &progress)?;
-        let map = explain::explain(model, &evaluation, &request, &progress)?;
+        let map = Explained::in_mni(model, &evaluation, |explained| explained.map(&request, &progress))?;
         evaluation.trouble().into_iter().for_each(|text| self.monitor.say(text.clone()));
         let truth = &self.dataset.plan.cohort.classes[example.member.class];
         let caption =

@@ -1,6 +1,5 @@
 //! Training: from a [`Request`] to a [`Run`], its [`Plan`]s and a folder of models. `docs/training.md` is the manual.
 
-mod cache;
 mod checkpoint;
 mod config;
 mod dataset;
@@ -22,7 +21,7 @@ pub use monitor::{Monitor, Preview, Status};
 pub use plan::{Plan, Tally};
 pub use presets::{PRESETS, STUDIES};
 pub use records::{StepRecord, Validation};
-pub use request::Request;
+pub use request::{Request, Share};
 pub use results::{Comparison, Summary};
 pub use run::Run;
 pub use settings::{Precision, Settings};

@@ -10,11 +10,11 @@ use super::settings::{ClassWeights, Precision};
 use crate::anatomy::Registration;
 use crate::base::{Error, Progress, Result};
 use crate::cohort::{Cohort, Member, Part, Split, Task, by_reason, people};
+use crate::evaluate::Demographics;
 use crate::fail;
 use crate::hardware::Selection;
 use crate::models::{Description, Output, Source, Training, age_row};
 use crate::ops::Device;
-use crate::pipeline::Choices;
 use crate::simulate::is_simulated;
 
 pub struct Plan {
@@ -36,26 +36,18 @@ pub struct Plan {
 /// Who is in one set.
 pub struct Tally {
     pub set: String,
-    pub subjects: usize,
     /// Of each class.
     pub scans: Vec<usize>,
-    /// The mean and the standard deviation.
-    pub age: Option<(f64, f64)>,
-    pub female_share: Option<f64>,
+    pub who: Demographics,
 }
 
 impl Tally {
     fn of(set: &str, members: &[&Member], classes: usize) -> Self {
-        let ages: Vec<f64> = members.iter().filter_map(|member| member.age).collect();
-        let mean = ages.iter().sum::<f64>() / ages.len() as f64;
-        let variance = ages.iter().map(|age| (age - mean).powi(2)).sum::<f64>() / (ages.len().max(2) - 1) as f64;
-        let [female, male] = ["F", "M"].map(|sex| people(members.iter().copied().filter(|member| member.sex == sex)));
+        let who = Demographics::of(members);
         Self {
             set: set.into(),
-            subjects: people(members.iter().copied()),
             scans: (0..classes).map(|class| members.iter().filter(|member| member.class == class).count()).collect(),
-            age: (!ages.is_empty()).then_some((mean, variance.sqrt())),
-            female_share: (female + male > 0).then(|| female as f64 / (female + male) as f64),
+            who,
         }
     }
 
@@ -66,10 +58,8 @@ impl Tally {
     }
 
     pub fn cells(&self) -> Vec<String> {
-        let age = self.age.map_or("–".into(), |(mean, spread)| format!("{mean:.1} ± {spread:.1}"));
-        let female = self.female_share.map_or("–".into(), |share| format!("{:.0}%", 100.0 * share));
-        let counts = std::iter::once(&self.subjects).chain(&self.scans).map(usize::to_string);
-        std::iter::once(self.set.clone()).chain(counts).chain([age, female]).collect()
+        let counts = std::iter::once(&self.who.subjects).chain(&self.scans).map(usize::to_string);
+        std::iter::once(self.set.clone()).chain(counts).chain([self.who.age.cell(), self.who.female_cell()]).collect()
     }
 }
 
@@ -94,17 +84,6 @@ impl Settings {
     }
 }
 
-/// How a cohort's scans are read.
-pub(super) fn choices(options: &crate::cohort::Options) -> Result<Choices> {
-    let orientation = options
-        .orientation
-        .as_deref()
-        .map(str::parse)
-        .transpose()
-        .map_err(|rule: &str| Error::Usage(rule.to_string()))?;
-    Ok(Choices { prepared: options.prepared, orientation, ..Choices::default() })
-}
-
 impl Plan {
     pub(super) fn new(
         Entry { name, settings }: Entry,
@@ -120,7 +99,7 @@ impl Plan {
         }
         let external = |(name, options): (&String, _)| {
             let cohort = settings.read(options, Some(&task), progress)?;
-            choices(options).and(cohort.check(options)).map(|()| (name.clone(), cohort))
+            options.choices().and(cohort.check(options)).map(|()| (name.clone(), cohort))
         };
         let externals = settings.external.iter().map(external).collect::<Result<Vec<_>>>()?;
         let split = Split::new(&cohort, &settings.split, settings.seed)?;
@@ -260,7 +239,7 @@ impl Plan {
         let rows = std::iter::once(Tally::header(&self.cohort.classes))
             .chain(self.tallies().iter().map(Tally::cells))
             .collect::<Vec<_>>();
-        lines.extend(super::results::aligned(&rows).into_iter().map(|line| format!("  {line}")));
+        lines.extend(crate::base::aligned(&rows).into_iter().map(|line| format!("  {line}")));
         lines
     }
 
@@ -295,7 +274,7 @@ fn describe(settings: &Settings, cohort: &Cohort) -> Result<Description> {
 }
 
 fn work(settings: &Settings, cohort: &Cohort, externals: &[(String, Cohort)], split: &Split) -> Result<Work> {
-    let (training, folds, choices) = (&settings.training, split.folds.len(), choices(&settings.data)?);
+    let (training, folds, choices) = (&settings.training, split.folds.len(), settings.data.choices()?);
     let count = |part| cohort.members.iter().filter(|member| split.part(0, member) == part).count();
     let course = super::loader::Course::new(training, count(Part::Train).max(1));
     let all = || cohort.members.iter().chain(externals.iter().flat_map(|(_, cohort)| &cohort.members));

@@ -10,10 +10,9 @@ use super::dataset::Dataset;
 use crate::base::{InFile, Result, write_rows, write_table};
 use crate::cohort::{Member, Omission, Part};
 use crate::fail;
-use crate::models::run_folder::FOLD;
+use crate::models::run_folder::{FOLD, SPLIT};
 
 pub const STEPS: &str = "steps.csv";
-pub const SPLIT: &str = "split.tsv";
 pub const LEFT_OUT: &str = "left_out.tsv";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,6 +82,17 @@ impl StepLog {
     pub fn handle(&self) -> Result<File> {
         self.file.try_clone().in_file(&self.path)
     }
+}
+
+/// The steps of every fold, as the run's own.
+pub fn join_steps(folder: &Path, folds: &[PathBuf]) -> Result<()> {
+    crate::base::write_atomically(&folder.join(STEPS), |out| {
+        writeln!(out, "{},fold", StepRecord::HEADER)?;
+        for (number, place) in (1..).zip(folds) {
+            StepLog::read(place, usize::MAX)?.iter().try_for_each(|step| writeln!(out, "{},{number}", step.line()))?;
+        }
+        Ok(())
+    })
 }
 
 fn write_split(dataset: &Dataset, folder: &Path, place: impl Fn(&Member) -> String) -> Result<()> {

@@ -28,12 +28,26 @@ const OPTIONS: [(&str, &str); 17] = [
     ("training.precision", "--precision"),
 ];
 
+/// The part of a run that one of several jobs trains. Each counts from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Share {
+    pub entry: Option<usize>,
+    pub fold: Option<usize>,
+}
+
+impl Share {
+    pub fn is_whole(self) -> bool {
+        self == Self::default()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     pub out: PathBuf,
     /// A file, or the name of one of the papers' studies.
     pub config: Option<PathBuf>,
     pub resume: bool,
+    pub share: Share,
     /// These go over the config, which goes over the preset.
     changes: Vec<(Vec<String>, Value)>,
 }
@@ -93,15 +107,10 @@ impl Request {
 
     /// Takes `COLUMN=A,B`, `COLUMN!=A` or `COLUMN>=60`. Two for one column must both hold.
     pub fn filter(&mut self, text: &str) -> Result<()> {
-        let Some(at) = text.find(['=', '<', '>', '!']).filter(|&at| at > 0) else {
-            return Err(Error::Usage(format!("{text} is not a filter; write it like COLPROT=ADNI1 or AGE>=60")));
-        };
-        let name = Self::entry_name("data.filter", text[..at].trim());
+        let (column, parts) = crate::cohort::Wanted::rule(text)?;
+        let name = Self::entry_name("data.filter", column);
         let mut wanted = self.get(&name).and_then(Value::as_array).cloned().unwrap_or_default();
-        match text[at..].strip_prefix('=') {
-            Some(values) => wanted.extend(values.split(',').map(|value| value.trim().into())),
-            None => wanted.push(text[at..].trim().into()),
-        }
+        wanted.extend(parts.into_iter().map(Value::from));
         self.set(&name, Some(wanted.into()));
         Ok(())
     }
@@ -111,6 +120,14 @@ impl Request {
         self.config.iter().try_for_each(|path| Config::read(path).map(|config| stored.overlay(config)))?;
         self.changes.iter().try_for_each(|(path, value)| stored.set(path, value.clone()))?;
         Ok(stored)
+    }
+
+    /// For a request that says only how a cohort is read.
+    pub fn cohort_options(&self) -> Result<crate::cohort::Options> {
+        if let Some((path, _)) = self.changes.iter().find(|(path, _)| path[0] != "data") {
+            return Err(Error::Usage(format!("{} is not about the cohort; only data.… can be set", dotted(path))));
+        }
+        Ok(self.over(Config::default())?.entries()?.swap_remove(0).settings.data)
     }
 
     /// The words after `sulcus`.

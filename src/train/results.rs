@@ -8,9 +8,9 @@ use super::Monitor;
 use super::checkpoint::Position;
 use super::dataset::Dataset;
 use super::learner::{Learner, Loss};
-use crate::base::{Result, Staged, write_atomically, write_rows};
+use crate::base::{Result, Staged, aligned, write_json, write_rows};
 use crate::cohort::Part;
-use crate::evaluate::{Metrics, Prediction};
+use crate::evaluate::{Metrics, Prediction, Spread};
 use crate::models::run_folder::BEST;
 use crate::models::{self, Model};
 
@@ -45,7 +45,7 @@ pub struct Comparison {
     /// In each fold, on average.
     pub scans: usize,
     /// Each figure's mean over the folds, and with several its standard deviation.
-    pub figures: Vec<(&'static str, Option<f64>, Option<f64>)>,
+    pub figures: Vec<(&'static str, Spread)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,11 +55,18 @@ pub struct Summary {
     pub comparisons: Vec<Comparison>,
     /// Scans that were named but are missing, unreadable or unfit.
     pub refused: usize,
+    /// Folds that are other jobs' to train.
+    pub waiting: usize,
 }
 
 impl Scores {
     pub fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(folder.join(METRICS)).ok()?).ok()
+    }
+
+    /// For a fold that is trained further, and so is no longer finished.
+    pub fn forget(folder: &Path) {
+        std::fs::remove_file(folder.join(METRICS)).ok();
     }
 
     /// Scores the best model on every set but the training one, and writes that into the model too.
@@ -85,7 +92,10 @@ impl Scores {
                 rows.push(texts.into_iter().chain(prediction.probabilities.iter().map(f64::to_string)).collect());
                 predictions.push(prediction);
             }
-            sets.push(SetScores { set: set.into(), metrics: Metrics::of(&predictions, classes, plan.settings.seed) });
+            sets.push(SetScores {
+                set: set.into(),
+                metrics: Metrics::of(&predictions, classes, classes.len() - 1, plan.settings.seed),
+            });
         }
         let header = ["participant_id", "session_id", "path", "set", "diagnosis", "predicted"].map(String::from);
         let header: Vec<String> = header.into_iter().chain(classes.iter().map(|class| format!("p_{class}"))).collect();
@@ -104,9 +114,7 @@ impl Scores {
         let (best_step, validation_loss) = position.best().map_or((0, f32::NAN), |best| (best.step, best.loss));
         let scores =
             Self { steps: position.step, best_step, validation_loss, digest: dataset.digest_with_tests(fold), sets };
-        write_atomically(&folder.join(METRICS), |out| {
-            Ok(serde_json::to_writer_pretty(out, &scores).map_err(std::io::Error::from)?)
-        })?;
+        write_json(&folder.join(METRICS), &scores)?;
         Ok(scores)
     }
 }
@@ -117,18 +125,14 @@ impl Comparison {
         let of_set = |first: &SetScores| {
             let same: Vec<&Metrics> =
                 all().filter(|other| other.set == first.set).map(|other| &other.metrics).collect();
-            let count = same.len() as f64;
-            let figure = |(at, (name, _)): (usize, _)| {
-                let values: Option<Vec<f64>> = same.iter().map(|metrics| metrics.figures()[at].1.value).collect();
-                let mean = values.as_ref().map(|values| values.iter().sum::<f64>() / count);
-                let squares = values
-                    .zip(mean)
-                    .map(|(values, mean)| values.iter().map(|value| (value - mean).powi(2)).sum::<f64>());
-                (name, mean, squares.filter(|_| count > 1.0).map(|squares| (squares / (count - 1.0)).sqrt()))
-            };
             let scans = same.iter().map(|metrics| metrics.scans).sum::<usize>() / same.len();
-            let figures = first.metrics.figures().into_iter().enumerate().map(figure).collect();
-            Self { entry: entry.into(), set: first.set.clone(), folds: same.len(), scans, figures }
+            Self {
+                entry: entry.into(),
+                set: first.set.clone(),
+                folds: same.len(),
+                scans,
+                figures: Metrics::over_folds(&same),
+            }
         };
         let mut seen = std::collections::HashSet::new();
         all().filter(|scores| seen.insert(&scores.set)).map(of_set).collect()
@@ -142,7 +146,7 @@ impl Summary {
         let header: Vec<String> =
             ["entry", "set", "folds", "scans"].map(String::from).into_iter().chain(figures).collect();
         let row = |Comparison { entry, set, folds, scans, figures }: &Comparison| {
-            let numbers = figures.iter().flat_map(|&(_, mean, spread)| [mean, spread]);
+            let numbers = figures.iter().flat_map(|(_, spread)| [spread.mean, spread.sd]);
             let numbers = numbers.map(|value| value.map(|value| format!("{value:.4}")).unwrap_or_default());
             [entry.clone(), set.clone(), folds.to_string(), scans.to_string()].into_iter().chain(numbers).collect()
         };
@@ -154,10 +158,7 @@ impl Summary {
         let header =
             ["Entry", "Set", "Scans", "Accuracy", "Balanced", "Sensitivity", "Specificity", "Micro AUC", "Macro AUC"];
         let row = |Comparison { entry, set, scans, figures, .. }: &Comparison| {
-            let figures = figures.iter().map(|figure| match *figure {
-                (_, Some(mean), Some(spread)) => format!("{mean:.3} ± {spread:.3}"),
-                (_, mean, _) => mean.map(|mean| format!("{mean:.3}")).unwrap_or_default(),
-            });
+            let figures = figures.iter().map(|(_, spread)| spread.text(3).unwrap_or_default());
             [entry.clone(), set.clone(), scans.to_string()].into_iter().chain(figures).collect()
         };
         let rows: Vec<Vec<String>> =
@@ -175,16 +176,6 @@ impl Summary {
     }
 
     pub fn report(&self) -> Vec<String> {
-        aligned(&self.table())
+        if self.comparisons.is_empty() { Vec::new() } else { aligned(&self.table()) }
     }
-}
-
-/// Rows as lines of text, in columns.
-pub(super) fn aligned(rows: &[Vec<String>]) -> Vec<String> {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>()
-    };
-    rows.iter().map(|row| line(row).trim_end().into()).collect()
 }

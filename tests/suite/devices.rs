@@ -35,7 +35,11 @@ fn evaluate(model: &Model, input: &Volume, device: &Device) -> Evaluation {
 /// The logits, and every map.
 fn results(model: &Model, evaluation: &Evaluation) -> Vec<Vec<f32>> {
     let Answer::Classes { logits, .. } = evaluation.answer.clone() else { panic!("it gives classes") };
-    let map = |request| explain::explain(model, evaluation, &request, &Progress::default()).unwrap().into_data();
+    let map = |request| {
+        explain::Explained::in_mni(model, evaluation, |explained| explained.map(&request, &Progress::default()))
+            .unwrap()
+            .into_data()
+    };
     Request::all_for(model).into_iter().map(map).chain([logits]).collect()
 }
 

@@ -105,7 +105,7 @@ fn compare(device: &Device, layers: &[Layer], x: &Tensor) {
             assert_close("input", &tape.input_gradient(&seed, &progress).unwrap(), store.get(&input).unwrap(), 1e-3);
             assert!(!oracle.taps.is_empty());
             for (name, (values, zero)) in &oracle.taps {
-                let (found, gradient) = tape.tap_gradient(name, &seed, &progress).unwrap();
+                let (found, gradient) = tape.reach(sulcus::models::Target::Tap(name), &seed, &progress).unwrap();
                 assert_close(name, &found, values, 1e-4);
                 // Among equal zeros a pool's winner is arbitrary, and no map depends on it.
                 let weighted = (store.get(zero).unwrap() * values).unwrap();

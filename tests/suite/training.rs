@@ -129,7 +129,7 @@ fn batch_norms_are_right_after_a_short_run() {
         ["network.arch=resattnet18", "training.max_steps=16", "training.batch_size=8", "training.learning_rate=1e-3"];
     let request = request(&cohort(folder.path(), 24), "run", &settings);
     let summary = train(&request).unwrap();
-    assert!(summary.comparisons.iter().all(|set| set.figures[0] == ("accuracy", Some(1.0), None)), "{summary:?}");
+    assert!(summary.comparisons.iter().all(|set| set.figures[0].1.mean == Some(1.0)), "{summary:?}");
     assert!(column(&request.out.join("validation.csv"), "loss").last().unwrap().parse::<f32>().unwrap() < 0.4);
     assert!(std::fs::read_to_string(request.out.join("split.tsv")).unwrap().contains("\n'=p0\t"), "an ID stays text");
 }
@@ -241,7 +241,7 @@ fn a_sweep_of_folds_is_compared_and_tested_on_an_external_set() {
     request.assign("network.width=1").unwrap();
     let summary = train(&request).unwrap();
     assert_eq!(column(&request.out.join("comparison.csv"), "set"), ["validation", "test", "old"].repeat(2));
-    assert!(summary.comparisons.iter().all(|set| set.folds == 3 && set.figures[0].2.is_some()));
+    assert!(summary.comparisons.iter().all(|set| set.folds == 3 && set.figures[0].1.sd.is_some()));
 
     let entry = &summary.models[1].1;
     let [subjects, folds] = ["participant_id", "split"].map(|name| column(&entry.join("split.tsv"), name));
@@ -326,11 +326,11 @@ fn metrics_count_ties_as_half_and_leave_an_empty_class_undefined() {
     let predictions: Vec<_> =
         [(0, 0.1), (0, 0.4), (0, 0.8), (1, 0.4), (1, 0.9)].into_iter().enumerate().map(predict).collect();
     let classes = ["CN", "AD"].map(String::from);
-    let metrics = Metrics::of(&predictions, &classes, 0);
+    let metrics = Metrics::of(&predictions, &classes, 1, 0);
     let values = metrics.figures().map(|(_, estimate)| (estimate.value.unwrap() * 1e4).round() / 1e4);
     assert_eq!((values, metrics.confusion), ([0.6, 0.5833, 0.5, 0.6667, 0.72, 0.75], vec![vec![2, 1], vec![1, 1]]));
     assert!(metrics.accuracy.low < Some(0.6) && metrics.accuracy.high > Some(0.6));
-    let one_sided = Metrics::of(&predictions[..3], &classes, 0);
+    let one_sided = Metrics::of(&predictions[..3], &classes, 1, 0);
     assert_eq!((one_sided.macro_auc.value, one_sided.balanced_accuracy.to_string().as_str()), (None, "undefined"));
 }
 

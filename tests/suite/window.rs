@@ -57,6 +57,13 @@ pub fn click(screen: &mut Screen, label: &str) {
     settle(screen);
 }
 
+/// Picks an entry of a list.
+pub fn choose(screen: &mut Screen, list: &str, entry: &str) {
+    screen.get_by_role_and_label(Role::ComboBox, list).click();
+    screen.run_steps(3);
+    click(screen, entry);
+}
+
 pub fn drag(screen: &mut Screen, button: PointerButton, from: Pos2, to: Pos2) {
     let press = |pos, pressed| Event::PointerButton { pos, button, pressed, modifiers: Modifiers::NONE };
     for event in [
@@ -133,7 +140,7 @@ fn a_scan_with_no_orientation_is_scored_once_the_user_gives_one_and_an_age() {
     screen.get_by_label("An age of 72.5 years was used.");
     screen.get_by_label_contains("Untrained");
     screen.get_by_label("Influence on AD, at 1.5 mm");
-    click(&mut screen, "Grad-CAM");
+    choose(&mut screen, "Method", "Grad-CAM");
     screen.get_by_label("Evidence for AD, at 6 mm");
 
     drop_files(&mut screen, &[save(folder.path(), "other.nii", &head())]);
@@ -187,7 +194,7 @@ fn the_user_picks_among_series_and_sees_whose_scan_it_is() {
     screen.get_by_label("5: MPRAGE");
 }
 
-fn type_into(screen: &mut Screen, label: &str, text: &str) {
+pub fn type_into(screen: &mut Screen, label: &str, text: &str) {
     screen.get_by_role_and_label(Role::TextInput, label).focus();
     screen.step();
     screen.get_by_role_and_label(Role::TextInput, label).type_text(text);

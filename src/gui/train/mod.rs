@@ -8,6 +8,7 @@ mod review;
 use eframe::egui::{Align, Button, CentralPanel, Frame, Label, Layout, Margin, Panel, RichText, ScrollArea, Ui};
 
 use super::dialog::Dialog;
+use super::widgets::{card, sentence, table};
 use super::{theme, widgets};
 use crate::app::{App, Command, Trainer};
 
@@ -62,36 +63,4 @@ fn command_line(ui: &mut Ui, trainer: &Trainer) {
         });
     });
     ui.add(Label::new(RichText::new(text).monospace().size(12.5)).selectable(true).wrap());
-}
-
-/// A titled box as wide as there is room for.
-fn card<R>(ui: &mut Ui, title: &str, content: impl FnOnce(&mut Ui) -> R) -> R {
-    let filled = |ui: &mut Ui| {
-        ui.set_width(ui.available_width());
-        widgets::heading(ui, title);
-        content(ui)
-    };
-    let inner = theme::card(theme::PANEL).inner_margin(14).show(ui, |ui| ui.vertical(filled).inner).inner;
-    ui.add_space(5.0);
-    inner
-}
-
-/// The first row is the header.
-fn table(ui: &mut Ui, name: &str, rows: &[Vec<String>]) {
-    ScrollArea::horizontal().id_salt(name).show(ui, |ui| {
-        eframe::egui::Grid::new(name).spacing([28.0, 4.0]).show(ui, |ui| {
-            for (index, row) in rows.iter().enumerate() {
-                row.iter().for_each(|cell| drop(if index == 0 { widgets::note(ui, cell) } else { ui.label(cell) }));
-                ui.end_row();
-            }
-        });
-    });
-}
-
-/// An error as a sentence.
-fn sentence(error: &crate::base::Error) -> String {
-    let (text, names_a_file) = (error.to_string(), matches!(error, crate::base::Error::File { .. }));
-    let is_a_word = text.split(' ').next().is_some_and(|first| first.chars().all(|letter| letter.is_ascii_lowercase()));
-    let start = usize::from(is_a_word && !names_a_file && !text.is_empty());
-    format!("{}{}.", text[..start].to_uppercase(), text[start..].trim_end_matches('.'))
 }

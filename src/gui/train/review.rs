@@ -98,23 +98,10 @@ fn omitted(ui: &mut Ui, reason: &str, omissions: &[Omission]) {
 }
 
 fn columns(ui: &mut Ui, cohort: &Cohort, asked: &mut Vec<TrainCommand>) {
-    if cohort.columns.is_empty() {
-        return drop(widgets::note(ui, "There is no table."));
-    }
-    for role in Role::ALL {
-        let options = [(String::new(), "None".into())]
-            .into_iter()
-            .chain(cohort.columns.iter().map(|name| (name.clone(), name.clone())));
-        let chosen = widgets::list(
-            ui,
-            &format!("{role:?}"),
-            cohort.roles.get(&role).map_or("", String::as_str),
-            options.collect(),
-        );
-        asked.extend(
-            chosen.map(|column| TrainCommand::Change(format!("data.columns.{}", role.name()), Some(column.into()))),
-        );
-    }
+    let change = |(role, column): (Role, String)| {
+        TrainCommand::Change(format!("data.columns.{}", role.name()), Some(column.into()))
+    };
+    asked.extend(widgets::column_roles(ui, cohort).map(change));
 }
 
 fn labels(ui: &mut Ui, cohort: &Cohort, request: &Request, asked: &mut Vec<TrainCommand>) {

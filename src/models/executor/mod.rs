@@ -85,12 +85,14 @@ impl<'a> Pass<'a> {
 pub enum Target<'a> {
     Input,
     Tap(&'a str),
+    /// The last attention layer of the stage of this name.
+    Attention(&'a str),
 }
 
 /// The state of one backward pass.
 struct Back<'a> {
     target: Target<'a>,
-    /// The target tap's values and their gradient, once reached.
+    /// The target tap's values and their gradient, or the attention's queries and keys, once reached.
     tapped: Option<(Tensor, Tensor)>,
     gradients: Weights,
     progress: &'a Progress,
@@ -173,11 +175,11 @@ impl Tape {
         }
     }
 
-    /// A tap's values and their gradient, given that for the output.
-    pub fn tap_gradient(&self, tap: &str, gradient: &Tensor, progress: &Progress) -> Result<(Tensor, Tensor)> {
-        let mut back = Back::new(Target::Tap(tap), progress);
+    /// A tap's values and their gradient, given that for the output; or an attention layer's queries and keys.
+    pub fn reach(&self, target: Target, gradient: &Tensor, progress: &Progress) -> Result<(Tensor, Tensor)> {
+        let mut back = Back::new(target, progress);
         self.backward(gradient.clone(), &mut back)?;
-        let Some(found) = back.tapped else { fail!("the forward pass kept no layer named {tap}") };
+        let Some(found) = back.tapped else { fail!("the forward pass did not keep {target:?}") };
         Ok(found)
     }
 

@@ -138,6 +138,10 @@ impl Step for Attention {
         let y = add(&x, &self.scaled(&attended)?)?;
         let trained_on = (pass.mode == Mode::Train).then_some(attended);
         let backward = move |gradient: Tensor, back: &mut Back| {
+            if matches!(back.target, Target::Attention(stage) if self.name.split('.').any(|part| part == stage)) {
+                back.tapped = Some((query.clone(), key.clone()));
+                return Ok(None);
+            }
             if let Some(attended) = &trained_on {
                 // By way of the channels, since on a GPU candle sums a whole tensor on one core.
                 let (means, voxels) = (channel_means(&(attended * &gradient)?)?, query.dim(1)? as f64);

@@ -2,7 +2,7 @@
 
 use crate::volume::{Point, Vector};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub enum Plane {
     Axial,
     Coronal,
@@ -60,6 +60,8 @@ pub struct Pane {
     pub size: [f32; 2],
     pub mm_per_point: f64,
     centre: Point,
+    /// Of the head, across and down.
+    extent: [f64; 2],
     directions: [Vector; 2],
     camera: Camera,
 }
@@ -73,15 +75,18 @@ impl Pane {
         crosshair: Point,
         size: [f32; 2],
     ) -> Self {
-        /// Room for the side letters, in points.
-        const MARGIN: f32 = 56.0;
         let directions = plane.directions(convention);
-        let fit = |axis: usize| {
-            directions[axis].dot(&(high - low)).abs().max(1e-6) / f64::from((size[axis] - MARGIN).max(1.0))
-        };
         let mut centre = nalgebra::center(&low, &high) + camera.pan;
         centre[plane.normal_axis()] = crosshair[plane.normal_axis()];
-        Self { size, mm_per_point: fit(0).max(fit(1)) / camera.zoom, centre, directions, camera }
+        let extent = directions.map(|direction| direction.dot(&(high - low)).abs().max(1e-6));
+        Self { size, mm_per_point: 1.0, centre, extent, directions, camera }
+            .with_margin((0.14 * size[0].min(size[1])).min(56.0))
+    }
+
+    /// With so many points to spare around the head, for the side letters.
+    pub fn with_margin(self, margin: f32) -> Self {
+        let fit = |axis: usize| self.extent[axis] / f64::from((self.size[axis] - margin).max(1.0));
+        Self { mm_per_point: fit(0).max(fit(1)) / self.camera.zoom, ..self }
     }
 
     fn offset(&self, points: [f32; 2]) -> Vector {

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 use sha2::{Digest, Sha256};
 
-use crate::anatomy::Recipe;
-use crate::base::{Error, InFile, Progress, Result, write_atomically};
+use super::{Case, Choices};
+use crate::anatomy::{Crop, Recipe};
+use crate::base::{Error, InFile, Progress, Result, hex, write_atomically};
 use crate::formats;
-use crate::pipeline::{Case, Choices};
 use crate::volume::{AxisOrder, Volume};
 
 /// The same for scans with the same voxels, whatever their format, name or storage order.
@@ -29,8 +29,10 @@ pub struct Cached {
     pub fingerprint: Fingerprint,
 }
 
-fn fingerprint(volume: &Volume) -> Fingerprint {
-    Sha256::digest(bytemuck::cast_slice::<f32, u8>(volume.reordered(AxisOrder::RAS).data())).into()
+impl Case {
+    pub fn fingerprint(&self) -> Fingerprint {
+        Sha256::digest(bytemuck::cast_slice::<f32, u8>(self.volume.reordered(AxisOrder::RAS).data())).into()
+    }
 }
 
 fn digest_file(digest: &mut Sha256, path: &Path) -> Result<()> {
@@ -62,14 +64,14 @@ impl Cache {
                 }
                 None => digest_file(&mut digest, path).in_file(path)?,
             }
-            let name: String = digest.finalize()[..20].iter().map(|byte| format!("{byte:02x}")).collect();
+            let name = hex(&digest.finalize()[..20]);
             let mut cached = Cached { file: self.folder.join(name + ".lz4"), fingerprint: [0; 32] };
             if File::open(&cached.file).and_then(|mut file| file.read_exact(&mut cached.fingerprint)).is_ok() {
                 return Ok((cached, None));
             }
             let case = case.map_or_else(|| Case::read(path, choices, progress), Ok)?;
             let scaled = case.prepare(&self.recipe, progress)?.network_input()?;
-            Ok((Cached { fingerprint: fingerprint(&case.volume), ..cached }, Some(scaled)))
+            Ok((Cached { fingerprint: case.fingerprint(), ..cached }, Some(scaled)))
         };
         match crate::base::contain_panics(attempt) {
             Ok((cached, Some(scaled))) => Self::write(&cached, &scaled).map(|()| Ok(cached)),
@@ -88,6 +90,12 @@ impl Cache {
         })
     }
 
+    /// What a network with this `crop` sees.
+    pub fn input(&self, cached: &Cached, crop: Option<Crop>) -> Result<Volume> {
+        let whole = self.load(cached)?;
+        Ok(crop.map(|crop| whole.window(crop.start.map(|index| index as isize), crop.shape)).unwrap_or(whole))
+    }
+
     /// The whole grid, scaled.
     pub fn load(&self, cached: &Cached) -> Result<Volume> {
         let mut volume = Volume::filled(self.recipe.grid(), 0.0);
@@ -101,7 +109,7 @@ impl Cache {
         };
         attempt().map(|_| volume).map_err(|error| {
             std::fs::remove_file(&cached.file).ok();
-            let cause = format!("this prepared scan cannot be read ({error}); resuming the run prepares it again");
+            let cause = format!("this prepared scan cannot be read ({error}); the next run prepares it again");
             Error::File { path: cached.file.clone(), cause }
         })
     }

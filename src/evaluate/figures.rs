@@ -1,0 +1,285 @@
+//! One model's figures on a cohort, with all that must be said beside them.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Demographics, Estimate, Judge, Metrics, Prediction, Spread, State, Study, Verdict};
+use crate::cohort::{Member, by_reason};
+use crate::models::Exposure;
+
+pub const OVERLAP_UNKNOWN: &str = "overlap unknown";
+
+/// Of scans.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Counts {
+    pub listed: usize,
+    pub waiting: usize,
+    pub withheld: usize,
+    pub unreadable: usize,
+    /// Of those that were scored.
+    pub trained_on: usize,
+    pub selected_on: usize,
+    pub known_by_id_alone: usize,
+    pub seen_and_counted: usize,
+    pub out_of_fold: usize,
+    /// Rows of the table with no scan or no usable label.
+    pub not_listed: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Group {
+    pub split: String,
+    pub class: String,
+    #[serde(flatten)]
+    pub who: Demographics,
+    /// Withheld or unreadable.
+    pub unscored: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Figures {
+    pub model: String,
+    pub trained_on: String,
+    /// Of the cohort with the model's training: `known`, or [`OVERLAP_UNKNOWN`].
+    pub overlap: &'static str,
+    #[serde(flatten)]
+    pub metrics: Metrics,
+    /// For a score: its AUC between each two of the cohort's classes.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pair_auc: BTreeMap<String, Estimate>,
+    /// Each fold alone, on the scans that it has not met.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub folds: Vec<Metrics>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub over_folds: BTreeMap<&'static str, Spread>,
+    pub counts: Counts,
+    pub demographics: Vec<Group>,
+    pub notes: Vec<String>,
+}
+
+impl Counts {
+    fn of(study: &Study, judge: &Judge, verdicts: &[Verdict]) -> Self {
+        let count = |holds: &dyn Fn(&Verdict) -> bool| verdicts.iter().filter(|verdict| holds(verdict)).count();
+        let scored =
+            |holds: &dyn Fn(&Verdict) -> bool| count(&|verdict| verdict.prediction().is_some() && holds(verdict));
+        Self {
+            listed: verdicts.len(),
+            waiting: count(&|verdict| matches!(verdict.state, State::Waiting)),
+            withheld: count(&|verdict| matches!(verdict.state, State::Withheld(_))),
+            unreadable: count(&|verdict| matches!(verdict.state, State::Unreadable(_))),
+            trained_on: scored(&|verdict| verdict.exposure == Exposure::Trained),
+            selected_on: scored(&|verdict| verdict.exposure == Exposure::Selected),
+            known_by_id_alone: scored(&|verdict| verdict.is_known_by_id_alone),
+            seen_and_counted: scored(&|verdict| verdict.is_counted && verdict.exposure != Exposure::None),
+            out_of_fold: scored(&|verdict| {
+                verdict.exposure == Exposure::None && verdict.folds.len() < judge.model.description.folds
+            }),
+            not_listed: study.cohort.omissions.len(),
+        }
+    }
+
+    fn notes(&self, study: &Study) -> Vec<String> {
+        let fate = if study.terms.include_seen {
+            "They are in the figures, which flatters it"
+        } else {
+            "They are left out of the figures"
+        };
+        let seen = format!(
+            "The model was trained on the subjects of {} scans, and selected on those of {}. {fate}.",
+            self.trained_on, self.selected_on
+        );
+        let by_id = format!(
+            "Of those, {} match by ID alone. If they are other people, say that the IDs are unrelated.",
+            self.known_by_id_alone
+        );
+        let notes = [
+            (
+                self.withheld + self.unreadable,
+                format!("Not in the figures: {} withheld and {} unreadable.", self.withheld, self.unreadable),
+            ),
+            (self.trained_on + self.selected_on, seen),
+            (self.known_by_id_alone, by_id),
+            (
+                self.out_of_fold,
+                format!(
+                    "{} scans were scored out of fold, by the folds that never met their subjects.",
+                    self.out_of_fold
+                ),
+            ),
+        ];
+        let omitted = by_reason(&study.cohort.omissions)
+            .into_iter()
+            .map(|(count, first)| format!("{count} left out: {} (the first: {first}).", first.reason));
+        notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note).chain(omitted).collect()
+    }
+}
+
+fn groups(study: &Study, verdicts: &[Verdict]) -> Vec<Group> {
+    let mut groups = BTreeMap::<_, (Vec<&Member>, usize)>::new();
+    for (member, verdict) in study.cohort.members.iter().zip(verdicts) {
+        let split = match verdict.exposure {
+            Exposure::Trained => "train".into(),
+            Exposure::Selected => "validation".into(),
+            Exposure::None if member.given_split.is_empty() => "test".into(),
+            Exposure::None => member.given_split.to_lowercase(),
+        };
+        let (members, unscored) = groups.entry((split == "test", split, member.class)).or_default();
+        members.push(member);
+        *unscored += usize::from(matches!(verdict.state, State::Withheld(_) | State::Unreadable(_)));
+    }
+    let group = |((_, split, class), (members, unscored)): ((bool, String, usize), (Vec<&Member>, usize))| Group {
+        split,
+        class: study.cohort.classes[class].clone(),
+        who: Demographics::of(&members),
+        unscored,
+    };
+    groups.into_iter().map(group).collect()
+}
+
+fn pair_auc(study: &Study, verdicts: &[Verdict]) -> BTreeMap<String, Estimate> {
+    let labels = &study.cohort.classes;
+    let pairs = (0..labels.len().min(6)).flat_map(|high| (0..high).map(move |low| [low, high]));
+    let auc = |pair: [usize; 2]| {
+        let of_scan = |(member, verdict): (&Member, &Verdict)| {
+            Some(Prediction {
+                truth: pair.iter().position(|class| *class == member.class)?,
+                ..verdict.counted()?.clone()
+            })
+        };
+        let (predictions, names) = (
+            Vec::from_iter(study.cohort.members.iter().zip(verdicts).filter_map(of_scan)),
+            pair.map(|class| labels[class].clone()),
+        );
+        (format!("{} against {}", names[1], names[0]), Metrics::of(&predictions, &names, 1, study.terms.seed).macro_auc)
+    };
+    pairs.map(auc).collect()
+}
+
+/// Puts the warning inside every figure, so that no script takes one without it.
+fn mark_figures(value: &mut Value) {
+    match value {
+        Value::Object(fields) if fields.contains_key("value") || fields.contains_key("mean") => {
+            _ = fields.insert("note".into(), OVERLAP_UNKNOWN.into())
+        }
+        Value::Object(fields) => {
+            fields.iter_mut().filter(|(name, _)| *name != "demographics").for_each(|(_, field)| mark_figures(field))
+        }
+        Value::Array(items) => items.iter_mut().for_each(mark_figures),
+        _ => {}
+    }
+}
+
+impl Figures {
+    pub(super) fn new(study: &Study, judge: &Judge, verdicts: &[Verdict]) -> Self {
+        let (description, classes) = (&judge.model.description, &judge.classes);
+        let fitting = |metrics: Metrics| if classes.cut.is_some() { metrics.of_a_score() } else { metrics };
+        let counted: Vec<_> = verdicts.iter().filter_map(Verdict::counted).cloned().collect();
+        let metrics = fitting(Metrics::of(&counted, &classes.names, judge.positive, study.terms.seed));
+        let of_fold = |fold: usize| {
+            let alone = |verdict: &Verdict| {
+                let outputs = &verdict.outputs[verdict.folds.iter().position(|own| *own == fold)?];
+                Some(Prediction { probabilities: classes.values(&[outputs]), ..verdict.counted()?.clone() })
+            };
+            fitting(Metrics::without_intervals(
+                &Vec::from_iter(verdicts.iter().filter_map(alone)),
+                &classes.names,
+                judge.positive,
+            ))
+        };
+        let folds: Vec<Metrics> = (0..description.folds).filter(|_| description.folds > 1).map(of_fold).collect();
+        let counts = Counts::of(study, judge, verdicts);
+        let unknown = "Overlap unknown: the model does not say whom it was trained on, so some of these subjects may be among them. Give its training list to find out.";
+        let dropped =
+            classes.cut.is_none() && classes.outputs.iter().flatten().count() < description.output.names().len();
+        let notes = [
+            (!judge.is_overlap_known()).then(|| unknown.into()),
+            metrics.gap().filter(|_| counts.waiting == 0),
+            classes.cut.map(|cut| {
+                format!(
+                    "A score is no probability. From its cut of {} up, a scan is called {}.",
+                    cut as f32, classes.names[1]
+                )
+            }),
+            dropped.then(|| format!("The model had to choose among {}.", classes.names.join(", "))),
+        ];
+        Self {
+            model: description.name.clone(),
+            trained_on: description.training.statement(),
+            overlap: if judge.is_overlap_known() { "known" } else { OVERLAP_UNKNOWN },
+            pair_auc: if classes.cut.is_some() && study.cohort.classes.len() > 2 {
+                pair_auc(study, verdicts)
+            } else {
+                BTreeMap::new()
+            },
+            over_folds: Metrics::over_folds(&Vec::from_iter(&folds)).into_iter().collect(),
+            demographics: groups(study, verdicts),
+            notes: notes.into_iter().flatten().chain(counts.notes(study)).collect(),
+            metrics,
+            folds,
+            counts,
+        }
+    }
+
+    pub fn is_overlap_unknown(&self) -> bool {
+        self.overlap == OVERLAP_UNKNOWN
+    }
+
+    /// Any figures as JSON.
+    pub fn marked(figures: &impl Serialize, is_overlap_unknown: bool) -> Value {
+        let mut value = json!(figures);
+        if is_overlap_unknown {
+            mark_figures(&mut value);
+        }
+        value
+    }
+
+    /// A header, and a row for each figure.
+    pub fn table(&self) -> Vec<Vec<String>> {
+        let by_fold: Vec<_> = self.folds.iter().map(Metrics::titled).collect();
+        let pairs = self.pair_auc.iter().map(|(pair, auc)| (format!("AUC, {pair}"), *auc));
+        let row = |(at, (title, estimate)): (usize, (String, Estimate))| {
+            let values: Option<Vec<f64>> = by_fold.iter().map(|fold| fold.get(at)?.1.value).collect();
+            let spread = (!by_fold.is_empty())
+                .then(|| values.and_then(|values| Spread::of(values).text(2)).unwrap_or("–".into()));
+            [title, estimate.to_string()]
+                .into_iter()
+                .chain(spread)
+                .chain(self.is_overlap_unknown().then(|| OVERLAP_UNKNOWN.into()))
+                .collect()
+        };
+        let header = ["".into(), "Value (95% interval)".into()].into_iter();
+        let header = header
+            .chain((!by_fold.is_empty()).then(|| format!("{} folds, mean ± SD", by_fold.len())))
+            .chain(self.is_overlap_unknown().then(String::new));
+        std::iter::once(header.collect())
+            .chain(self.metrics.titled().into_iter().chain(pairs).enumerate().map(row))
+            .collect()
+    }
+
+    pub fn demographics_table(&self) -> Vec<Vec<String>> {
+        let header = ["Split", "Class", "Subjects", "Scans", "Unscored", "Age", "Female", "MMSE", "Education"];
+        let row = |Group { split, class, who, unscored }: &Group| {
+            let counts = [who.subjects, who.scans, *unscored].map(|count| count.to_string());
+            [
+                vec![split.clone(), class.clone()],
+                counts.into(),
+                vec![who.age.cell(), who.female_cell(), who.mmse.cell(), who.education.cell()],
+            ]
+            .concat()
+        };
+        std::iter::once(header.map(String::from).to_vec()).chain(self.demographics.iter().map(row)).collect()
+    }
+}
+
+impl Metrics {
+    /// A header, and a row for each true class.
+    pub fn confusion_table(&self) -> Vec<Vec<String>> {
+        let header = std::iter::once("True \\ predicted".into()).chain(self.classes.iter().cloned()).collect();
+        let row = |(class, cells): (&String, &Vec<usize>)| {
+            std::iter::once(class.clone()).chain(cells.iter().map(usize::to_string)).collect()
+        };
+        std::iter::once(header).chain(self.classes.iter().zip(&self.confusion).map(row)).collect()
+    }
+}
