@@ -21,3 +21,4 @@ mod support;
 mod training;
 mod volume;
 mod window;
+mod workbench;

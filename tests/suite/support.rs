@@ -119,3 +119,16 @@ pub fn wait_until(mut step: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(10));
     }
 }
+
+/// A table of small prepared scans, and an untrained model that has their grid and their classes.
+pub fn cohort_and_model(folder: &Path, count: usize) -> [PathBuf; 2] {
+    let network = Variation::new("wide-cnn", Some(1)).architecture().unwrap();
+    let mut description = ModelFile::untrained("small", network, 0).unwrap().description;
+    description.recipe = sulcus::anatomy::Recipe { crop: None, ..description.recipe.with_voxel_size(4.5) };
+    description.output = sulcus::models::Output::classes(&["control", "lesion"]);
+    let weights = sulcus::models::random_weights(&description.layers().unwrap(), 0).unwrap();
+    [
+        crate::training::cohort(folder, count),
+        save_model(folder, "small", &ModelFile::new(description, weights).unwrap()),
+    ]
+}
