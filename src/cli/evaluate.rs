@@ -45,6 +45,9 @@ pub struct Evaluate {
     /// Count the subjects that the model was trained or selected on too
     #[arg(long)]
     include_seen: bool,
+    /// Count only the subjects that the model was selected on
+    #[arg(long, conflicts_with = "include_seen")]
+    validation: bool,
     /// Give the table's ages to a checkpoint whose age weights may never have been trained
     #[arg(long)]
     use_age: bool,
@@ -89,7 +92,7 @@ pub struct Group {
     /// The map; its regions and a figure go beside it
     #[arg(long, value_name = "FILE.nii.gz")]
     out: PathBuf,
-    /// Whom to average, as in "diagnosis=AD correct=no age>70" [default: everyone in the figures]
+    /// Whom to average, as in "label=AD correct=no age>70" [default: everyone in the figures]
     #[arg(long = "where", value_name = "RULES", default_value = "", hide_default_value = true)]
     rules: String,
     /// Subtract the mean of these
@@ -146,6 +149,7 @@ impl Evaluate {
             training_lists: self.training_list.clone(),
             unrelated_ids: self.unrelated_ids,
             include_seen: self.include_seen,
+            validation: self.validation,
             use_age: self.use_age,
             cache: self.cache.clone(),
             seed: global.seed.unwrap_or(0),

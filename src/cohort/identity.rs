@@ -27,6 +27,12 @@ pub fn person(subject: &str) -> String {
     }
 }
 
+/// The number of a [`person`] who has nothing else, or the RID that an ADNI ID ends in.
+pub fn roster_number(person: &str) -> Option<u64> {
+    let in_adni = STUDY_ID.captures(person).and_then(|found| found.get(1)).map(|id| &id.as_str()[4..]);
+    in_adni.unwrap_or(person).parse().ok()
+}
+
 /// The subject that a file's name holds in the manner of BIDS, ADNI or OASIS.
 pub fn subject_in(name: &str) -> Option<&str> {
     ID_IN_NAME.find(name).map(|found| found.as_str())

@@ -13,6 +13,7 @@ mod sheet;
 mod split;
 mod table;
 mod task;
+mod training_list;
 mod values;
 mod visit;
 
@@ -25,9 +26,10 @@ pub use dates::DateOrder;
 pub use folders::is_cohort;
 pub use identity::person;
 pub use options::{Options, Wanted};
-pub use split::{Part, Split, SplitOptions, training_list};
+pub use split::{Part, Split, SplitOptions};
 pub use table::{MAX_ROWS, Table};
 pub use task::{Task, is_healthy, is_ill, is_positive};
+pub use training_list::training_list;
 pub use values::{is_missing, natural, number, plain};
 
 pub const MMSE_COLUMNS: [&str; 4] = ["mmse", "mms", "mmscore", "mmsetotal"];

@@ -1,7 +1,7 @@
 //! Dividing people, never scans, into sets that are alike in class, age and sex.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::Labelled;
 use super::values::plain;
 use super::visit::Visit;
-use super::{Cohort, Member, Options, Role, identity};
+use super::{Cohort, Member, Options, Role};
 use crate::base::{Error, InFile, Result};
 use crate::fail;
 
@@ -29,6 +29,16 @@ impl Part {
 
     pub fn name(self) -> &'static str {
         ["train", "validation", "test", "unused"][self as usize]
+    }
+
+    pub(super) fn named(text: &str) -> Option<Self> {
+        match plain(text).as_str() {
+            "train" | "training" => Some(Self::Train),
+            "val" | "valid" | "validation" | "dev" => Some(Self::Validation),
+            "test" | "testing" => Some(Self::Test),
+            "unused" => Some(Self::Unused),
+            _ => None,
+        }
     }
 }
 
@@ -68,13 +78,13 @@ enum Given {
 
 impl Given {
     fn parse(text: &str) -> Option<Self> {
-        Some(Self::Part(match plain(text).as_str() {
-            "train" | "training" => Part::Train,
-            "val" | "valid" | "validation" | "dev" => Part::Validation,
-            "test" | "testing" => Part::Test,
-            "unused" | "" => Part::Unused,
-            other => return other.strip_prefix("fold").unwrap_or(other).parse().ok().map(Self::Fold),
-        }))
+        match plain(text).as_str() {
+            "" => Some(Self::Part(Part::Unused)),
+            other => {
+                let fold = || other.strip_prefix("fold").unwrap_or(other).parse().ok().map(Self::Fold);
+                Part::named(other).map(Self::Part).or_else(fold)
+            }
+        }
     }
 }
 
@@ -147,30 +157,6 @@ fn given(cohort: &Cohort, options: &SplitOptions) -> Result<Option<BTreeMap<Stri
         Ok(Some(places.into_iter().map(|(person, (place, _))| (person, place)).collect()))
     };
     attempt().in_file(path)
-}
-
-/// The people in a table of those that a model has met: IDs or ADNI's file names, with or without a header or a split.
-pub fn training_list(path: &Path) -> Result<Vec<(String, Part)>> {
-    let source = Labelled::read(path, &Options::default())?;
-    let (table, named) = (&source.table, source.roles.get(&Role::Subject).or(source.roles.get(&Role::Path)).copied());
-    let Some(column) = named.or((table.columns.len() == 1).then_some(0)) else {
-        return Err(Error::File {
-            path: path.into(),
-            cause: "it needs a participant_id column, or one ID a line".into(),
-        });
-    };
-    let of_row = |row| match source.get(row, Role::Split).filter(|text| !text.is_empty()).and_then(Given::parse) {
-        Some(Given::Part(part)) => (table.cell(row, column), part),
-        _ => (table.cell(row, column), Part::Train),
-    };
-    let first = named.is_none().then(|| (table.columns[0].as_str(), Part::Train));
-    let rows = first.into_iter().chain((0..table.len()).map(of_row)).filter(|(name, _)| !name.is_empty());
-    let spellings = |(name, part): (&str, Part)| {
-        let in_file = identity::subject_in(&crate::formats::stem(Path::new(name))).map(identity::person);
-        std::iter::once(identity::person(name)).chain(in_file).map(move |person| (person, part))
-    };
-    let people: Vec<_> = rows.flat_map(spellings).collect();
-    if people.is_empty() { Err(Error::File { path: path.into(), cause: "it lists nobody".into() }) } else { Ok(people) }
 }
 
 impl Split {

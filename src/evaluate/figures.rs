@@ -81,7 +81,9 @@ impl Counts {
     }
 
     fn notes(&self, study: &Study) -> Vec<String> {
-        let fate = if study.terms.include_seen {
+        let fate = if study.terms.validation {
+            "The figures are of the second alone, which flatters it"
+        } else if study.terms.include_seen {
             "They are in the figures, which flatters it"
         } else {
             "They are left out of the figures"
@@ -99,7 +101,7 @@ impl Counts {
                 self.withheld + self.unreadable,
                 format!("Not in the figures: {} withheld and {} unreadable.", self.withheld, self.unreadable),
             ),
-            (self.trained_on + self.selected_on, seen),
+            (self.trained_on + self.selected_on + usize::from(study.terms.validation), seen),
             (self.known_by_id_alone, by_id),
             (
                 self.out_of_fold,
@@ -195,7 +197,14 @@ impl Figures {
             classes.cut.is_none() && classes.outputs.iter().flatten().count() < description.output.names().len();
         let notes = [
             (!judge.is_overlap_known()).then(|| unknown.into()),
+            judge.unmatched_list.as_ref().map(|list| {
+                let name = list.file_name().unwrap_or_default().display();
+                format!("Nobody in {name} is in this cohort. If some should be, the two spell their IDs differently.")
+            }),
             metrics.gap().filter(|_| counts.waiting == 0),
+            (0..classes.names.len()).any(|class| !classes.of_label.contains(&class)).then(|| {
+                "The model has a class that the cohort has not. Map it to a label, or name the task to leave it out.".into()
+            }).filter(|_| study.cohort.classes.len() > 1),
             classes.cut.map(|cut| {
                 format!(
                     "A score is no probability. From its cut of {} up, a scan is called {}.",

@@ -1,13 +1,13 @@
 //! A model under evaluation.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::predictions::positive_among;
 use super::{Classes, Terms};
 use crate::base::Result;
-use crate::cohort::{Member, Part, training_list};
+use crate::cohort::{Cohort, Member, Part, training_list};
 use crate::models::{AgeUse, Exposure, Identity, Model, Seen, SeenList, Source, run_folder};
 use crate::pipeline::Fingerprint;
 
@@ -16,6 +16,8 @@ pub struct Judge {
     pub classes: Classes,
     pub positive: usize,
     pub(super) digest: String,
+    /// The user's training list, if it names nobody in the cohort.
+    pub(super) unmatched_list: Option<PathBuf>,
     seen: Seen,
     uses_ids: bool,
     uses_age: bool,
@@ -36,21 +38,16 @@ fn listed(fold: usize, people: &[(String, Part)]) -> SeenList {
     list
 }
 
-/// What the model says, or else its run's folder, or else the next of the user's lists.
-fn seen_by(path: &Path, model: &Model, lists: &mut std::slice::Iter<PathBuf>) -> Result<Seen> {
+/// What the model says, or else its run's folder.
+fn seen_by(path: &Path, model: &Model) -> Result<Seen> {
     let (description, mut seen) = (&model.description, model.description.seen.clone());
     seen.complete |= description.training.source == Source::Untrained;
     if seen.lists.is_empty() && run_folder::is_run(path) {
         for (fold, folder) in run_folder::folds(path).iter().enumerate().take(description.folds) {
-            seen.lists.push(listed(fold, &training_list(&folder.join(run_folder::SPLIT))?));
+            seen.lists.push(listed(fold, &training_list(&folder.join(run_folder::SPLIT), &[])?));
         }
         // Its only note would be that it started from another model.
         seen.complete = description.notes.is_empty();
-    }
-    if let Some(path) = (!seen.complete).then(|| lists.next()).flatten() {
-        let people = training_list(path)?;
-        seen.lists.extend((0..description.folds).map(|fold| listed(fold, &people)));
-        seen.complete = true;
     }
     Ok(seen)
 }
@@ -59,10 +56,18 @@ impl Judge {
     pub(super) fn new(
         path: &Path,
         model: Arc<Model>,
-        labels: &[String],
+        cohort: &Cohort,
         terms: &Terms,
         lists: &mut std::slice::Iter<PathBuf>,
     ) -> Result<Self> {
+        let (labels, mut seen, mut unmatched_list) = (&cohort.classes, seen_by(path, &model)?, None);
+        if let Some(list) = (!seen.complete).then(|| lists.next()).flatten() {
+            let people = training_list(list, &cohort.members)?;
+            seen.lists.extend((0..model.description.folds).map(|fold| listed(fold, &people)));
+            seen.complete = true;
+            let own: HashSet<String> = cohort.members.iter().flat_map(Member::identities).collect();
+            unmatched_list = people.iter().all(|(person, _)| !own.contains(person)).then(|| list.clone());
+        }
         let classes = Classes::new(&model.description, labels, &terms.map, terms.data.task.is_some())?;
         let by_label = terms.positive.as_deref().and_then(|name| positive_among(labels, Some(name)).ok());
         Ok(Self {
@@ -72,7 +77,8 @@ impl Judge {
             )?,
             classes,
             digest: model.digest()?,
-            seen: seen_by(path, &model, lists)?,
+            unmatched_list,
+            seen,
             uses_ids: !terms.unrelated_ids,
             uses_age: model.description.age == AgeUse::Required
                 || (model.description.age == AgeUse::IfGiven && terms.use_age),

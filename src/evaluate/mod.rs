@@ -29,7 +29,7 @@ pub use notes::{Note, Notes};
 pub use paired::Paired;
 pub use predictions::Predictions;
 pub use review::{Review, State, Verdict};
-pub use scorer::roc_curve;
+pub use scorer::{mean_roc_curve, roc_curve};
 pub use sheet::{Column, Filter, Sheet};
 pub use store::{METRICS, PREDICTIONS, Store, is_evaluation};
 pub use study::{Study, Terms};

@@ -1,6 +1,6 @@
 //! A table of predictions, whoever wrote it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::{Metrics, OVERLAP_UNKNOWN, Paired, Prediction};
@@ -105,7 +105,7 @@ impl Predictions {
         }
         let other_set = format!("not in the {} set", set.unwrap_or_default());
         let reasons = [&other_set, "no probabilities", "marked as not counted", "no diagnosis"];
-        let notes: Vec<String> = unused
+        let mut notes: Vec<String> = unused
             .iter()
             .zip(reasons)
             .filter(|(count, _)| **count > 0)
@@ -114,11 +114,30 @@ impl Predictions {
         if rows.is_empty() {
             fail!("it has no row with a diagnosis and probabilities. {}", notes.join(" "));
         }
+        // Rounding each to two places can lose this much.
+        let slack = 0.005 * columns.len() as f64 + 1e-6;
+        let uneven = rows.iter().filter(|row| (row.probabilities.iter().sum::<f64>() - 1.0).abs() > slack).count();
+        notes.extend(
+            (uneven > 0).then(|| {
+                format!("Rows whose probabilities of {} do not add up to 1: {uneven}.", task.classes.join(", "))
+            }),
+        );
         Ok(Self { path: table.path.clone(), classes: task.classes, rows, sessions, notes, is_overlap_unknown })
     }
 
     pub fn metrics(&self, positive: Option<&str>, seed: u64) -> Result<Metrics> {
         Ok(Metrics::of(&self.rows, &self.classes, positive_among(&self.classes, positive)?, seed))
+    }
+
+    /// Each row's person and session.
+    fn visits(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.rows.iter().zip(&self.sessions).map(|(row, session)| (row.person.as_str(), session.as_str()))
+    }
+
+    fn by_visit(&self) -> HashMap<(&str, &str), VecDeque<&Prediction>> {
+        let mut visits = HashMap::<_, VecDeque<_>>::new();
+        self.visits().zip(&self.rows).for_each(|(visit, row)| visits.entry(visit).or_default().push_back(row));
+        visits
     }
 
     /// On the scans that both have, matched by subject and session, and then by their order.
@@ -130,16 +149,17 @@ impl Predictions {
         }) else {
             fail!("{} and {} differ in their classes", self.path.display(), other.path.display());
         };
-        let mut theirs = HashMap::<_, Vec<_>>::new();
-        other
-            .rows
-            .iter()
-            .zip(&other.sessions)
-            .rev()
-            .for_each(|(row, session)| theirs.entry((&row.person, session)).or_default().push(row));
-        let (mut first, mut second) = (Vec::new(), Vec::new());
-        for (own, session) in self.rows.iter().zip(&self.sessions) {
-            let Some(their) = theirs.get_mut(&(&own.person, session)).and_then(Vec::pop) else { continue };
+        let ([ours, mut theirs], mut first, mut second) = ([self, other].map(Self::by_visit), Vec::new(), Vec::new());
+        let is_uneven = |visit: &_| theirs.get(visit).is_some_and(|rows| rows.len() != ours[visit].len());
+        if let Some((person, _)) = self.visits().find(is_uneven) {
+            fail!(
+                "{} and {} differ in how many scans {person} has; give each its own session_id, so that they can be paired",
+                self.path.display(),
+                other.path.display()
+            );
+        }
+        for (own, visit) in self.rows.iter().zip(self.visits()) {
+            let Some(their) = theirs.get_mut(&visit).and_then(VecDeque::pop_front) else { continue };
             if order[own.truth] != their.truth {
                 fail!("{} and {} differ in the diagnosis of {}", self.path.display(), other.path.display(), own.person);
             }

@@ -87,8 +87,7 @@ fn verdicts(study: &Study, judge: &Judge, store: &Store) -> Vec<Verdict> {
                 };
                 (verdict.folds, verdict.outputs) =
                     folds.iter().copied().zip(outputs.iter().cloned()).filter(|(fold, _)| is_used(*fold)).unzip();
-                (verdict.is_counted, verdict.warnings) =
-                    (exposure == Exposure::None || study.terms.include_seen, warnings.clone());
+                (verdict.is_counted, verdict.warnings) = (study.terms.counts(exposure), warnings.clone());
                 let probabilities = judge.classes.values(&Vec::from_iter(&verdict.outputs));
                 State::Scored(Prediction {
                     person: member.person.clone(),

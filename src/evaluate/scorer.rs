@@ -58,6 +58,29 @@ pub fn roc_curve(predictions: &[Prediction], classes: Range<usize>) -> Vec<[f64;
     points.into_iter().filter_map(|[x, y]| Some([ratio(x, total[0])?, ratio(y, total[1])?])).collect()
 }
 
+/// The mean of the classes' curves at each false positive rate, whose area is the macro AUC. Empty if that is undefined.
+pub fn mean_roc_curve(predictions: &[Prediction], classes: usize) -> Vec<[f64; 2]> {
+    let curves: Vec<_> = (0..classes).map(|class| roc_curve(predictions, class..class + 1)).collect();
+    if curves.iter().any(Vec::is_empty) {
+        return Vec::new();
+    }
+    let mut rates: Vec<f64> = curves.iter().flatten().map(|point| point[0]).collect();
+    rates.sort_by(f64::total_cmp);
+    rates.dedup();
+    // The foot and the top of a curve's step at that rate.
+    let heights = |curve: &[[f64; 2]], rate: f64| {
+        let (first, end) = (curve.partition_point(|at| at[0] < rate), curve.partition_point(|at| at[0] <= rate));
+        if first < end {
+            return [curve[first][1], curve[end - 1][1]];
+        }
+        let ([x0, y0], [x1, y1]) = (curve[first - 1], curve[first]);
+        [y0 + (y1 - y0) * (rate - x0) / (x1 - x0); 2]
+    };
+    let mean =
+        |rate: f64, end: usize| curves.iter().map(|curve| heights(curve, rate)[end]).sum::<f64>() / classes as f64;
+    rates.into_iter().flat_map(|rate| [0, 1].map(|end| [rate, mean(rate, end)])).collect()
+}
+
 /// Each is `None` where a class that it needs has nobody.
 pub struct Values {
     pub accuracy: Option<f64>,

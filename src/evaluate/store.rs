@@ -104,8 +104,8 @@ impl Store {
     /// Takes in what other processes have added. A line that one was killed in the middle of is passed over.
     pub fn reload(&self) -> Result<()> {
         let mut outcomes = HashMap::<_, Vec<_>>::new();
-        for path in
-            std::fs::read_dir(self.folder.join(RESULTS)).into_iter().flatten().flatten().map(|entry| entry.path())
+        let entries = std::fs::read_dir(self.folder.join(RESULTS)).into_iter().flatten().flatten();
+        for path in entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "jsonl"))
         {
             for line in BufReader::new(File::open(&path).in_file(&path)?).split(b'\n') {
                 if let Ok((key, outcome)) = serde_json::from_slice::<(String, Outcome)>(&line.in_file(&path)?) {

@@ -11,7 +11,7 @@ use super::{Classes, Judge, Store};
 use crate::anatomy::{Registration, Unfit};
 use crate::base::{Error, Progress, Result, Shard, contain_panics, digest};
 use crate::cohort::{Cohort, Member, Options, Task};
-use crate::models::{self, AgeUse, Mode, Model, age_row};
+use crate::models::{self, AgeUse, Exposure, Mode, Model, age_row};
 use crate::ops::Device;
 use crate::pipeline::{Cache, Case, Choices, Fingerprint, for_each_in_order, scans_at_once};
 use crate::volume::Volume;
@@ -31,6 +31,8 @@ pub struct Terms {
     /// The cohort's IDs say nothing of who the model has met; only its scans do.
     pub unrelated_ids: bool,
     pub include_seen: bool,
+    /// The figures are of those that the model was selected on, and of nobody else.
+    pub validation: bool,
     /// For a model whose age weights may never have been trained.
     pub use_age: bool,
     pub cache: Option<PathBuf>,
@@ -47,6 +49,11 @@ impl Terms {
             *path = std::path::absolute(&path)?;
         }
         Ok(self)
+    }
+
+    /// Whether the figures are of subjects that a model has had this of.
+    pub(super) fn counts(&self, exposure: Exposure) -> bool {
+        if self.validation { exposure == Exposure::Selected } else { exposure == Exposure::None || self.include_seen }
     }
 
     /// As far as it can be read, so that the user can see what to change.
@@ -121,7 +128,7 @@ impl Study {
         terms.leave_out_unmapped(&mut cohort, &models)?;
         cohort.check(&terms.data)?;
         let mut lists = terms.training_lists.iter();
-        let judge = |(path, model): (&PathBuf, _)| Judge::new(path, model, &cohort.classes, &terms, &mut lists);
+        let judge = |(path, model): (&PathBuf, _)| Judge::new(path, model, &cohort, &terms, &mut lists);
         let judges = terms.models.iter().zip(models).map(judge).collect::<Result<_>>()?;
         if let Some(path) = lists.next() {
             return Err(Error::Usage(format!("{} is not needed: the model knows its own subjects", path.display())));

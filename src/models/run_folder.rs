@@ -25,8 +25,14 @@ fn model_in(folder: &Path) -> Option<PathBuf> {
 
 /// The folder of each fold that has saved a model, in the model's order.
 pub fn folds(folder: &Path) -> Vec<PathBuf> {
-    let own = model_in(folder).map(|_| vec![folder.to_owned()]);
-    own.unwrap_or_else(|| entries_named(folder, FOLD).into_iter().filter(|fold| model_in(fold).is_some()).collect())
+    if model_in(folder).is_some() {
+        return vec![folder.to_owned()];
+    }
+    let mut folds = entries_named(folder, FOLD);
+    folds.retain(|fold| model_in(fold).is_some());
+    // The tenth comes after the ninth.
+    folds.sort_by_key(|fold| fold.as_os_str().len());
+    folds
 }
 
 /// The folds of a cross-validation make one model, which averages theirs.
