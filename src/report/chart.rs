@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Drawing, Palette, Shape, Type};
+use super::{Colour, Drawing, Palette, Shape, Type};
 
 #[derive(Clone, Debug, Default)]
 pub struct Axis {
@@ -47,7 +47,7 @@ impl Axis {
 
     pub fn around(title: &str, values: impl Iterator<Item = f64>) -> Self {
         let [low, high] = values.fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)]);
-        let margin = if high > low { 0.02 * (high - low) } else { 0.5f64.max(1e-3 * low.abs()) };
+        let margin = if high > low { 0.05 * (high - low) } else { 0.5f64.max(1e-3 * low.abs()) };
         Self { range: if low > high { [0.0, 1.0] } else { [low - margin, high + margin] }, ..Self::share(title) }
     }
 
@@ -84,20 +84,26 @@ impl Series {
         Self::new(String::new(), None, Stroke::Dashes, vec![[0.0; 2], [1.0; 2]])
     }
 
-    fn draw(&self, drawing: &mut Drawing, places: Vec<[f32; 2]>, palette: &Palette, unit: f32) {
-        let colour = self.colour.map_or(palette.muted, |index| palette.series[index % palette.series.len()]);
+    fn ink(&self, palette: &Palette) -> Colour {
+        self.colour.map_or(palette.muted, |index| palette.series[index % palette.series.len()])
+    }
+
+    fn draw_dots(&self, drawing: &mut Drawing, places: &[[f32; 2]], palette: &Palette, unit: f32) {
         if matches!(self.stroke, Stroke::Dots | Stroke::LineAndDots) {
             // One that another would hide is not drawn.
             let (radius, mut taken) = (unit * if places.len() > 300 { 0.16 } else { 0.28 }, HashSet::new());
             let seen = places.iter().filter(|at| taken.insert(at.map(|place| (place / radius) as i32)));
-            drawing.shapes.extend(seen.map(|&at| Shape::Dot { at, radius, colour }));
+            drawing.shapes.extend(seen.map(|&at| Shape::Dot { at, radius, colour: self.ink(palette) }));
         }
+    }
+
+    fn draw_line(&self, drawing: &mut Drawing, places: Vec<[f32; 2]>, palette: &Palette, unit: f32) {
         if self.stroke != Stroke::Dots {
             let width = unit * if self.name.is_empty() { 0.06 } else { 0.14 };
             drawing.shapes.push(Shape::Line {
                 points: places,
                 width,
-                colour,
+                colour: self.ink(palette),
                 is_dashed: self.stroke == Stroke::Dashes,
             });
         }
@@ -126,12 +132,8 @@ impl Chart {
         let top = height - (row + 1.3) * 1.5 * unit;
         for (series, name, left, row) in entries {
             let y = top + (row + 0.6) * 1.5 * unit;
-            let sample = if series.stroke == Stroke::Dots {
-                vec![[left + unit, y]]
-            } else {
-                vec![[left, y], [left + 1.4 * unit, y]]
-            };
-            series.draw(drawing, sample, palette, unit);
+            series.draw_line(drawing, vec![[left, y], [left + 1.5 * unit, y]], palette, unit);
+            series.draw_dots(drawing, &[[left + 0.75 * unit, y]], palette, unit);
             drawing.text([left + 1.9 * unit, y], name, style);
         }
         top
@@ -182,7 +184,8 @@ impl Chart {
         for series in &self.series {
             let places: Vec<[f32; 2]> = series.points.iter().map(|&[x, y]| [along(0, x), along(1, y)]).collect();
             drawing.spots.extend(places.iter().copied().zip(series.rows.iter().copied()));
-            series.draw(&mut drawing, places, palette, unit);
+            series.draw_dots(&mut drawing, &places, palette, unit);
+            series.draw_line(&mut drawing, places, palette, unit);
         }
         drawing
     }

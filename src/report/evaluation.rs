@@ -10,7 +10,9 @@ use super::colours::mixed;
 use super::{Axis, Chart, Drawing, Palette, Series, Stroke, Type};
 use crate::base::{Result, write_json};
 use crate::cohort::natural;
-use crate::evaluate::{Column, Figures, METRICS, Metrics, PREDICTIONS, Review, Sheet, Store, Study, roc_curve};
+use crate::evaluate::{
+    Column, Estimate, Figures, METRICS, Metrics, PREDICTIONS, Review, Sheet, Store, Study, mean_roc_curve, roc_curve,
+};
 use crate::pipeline::NOTICE;
 
 /// In points: a journal's single column, and its smallest type.
@@ -21,7 +23,10 @@ pub fn roc(review: &Review, judge: usize) -> Chart {
     let (metrics, predictions) = (&review.figures[judge].metrics, review.counted(judge));
     let count = metrics.classes.len();
     let of_class = |class: usize| {
-        let name = format!("{}, AUC {:.2}", metrics.classes[class], metrics.class_auc[class].value.unwrap_or_default());
+        // Only a lone curve has room for its interval.
+        let auc = metrics.class_auc[class];
+        let name =
+            format!("{}, AUC {}", metrics.classes[class], if count > 2 { Estimate { low: None, ..auc } } else { auc });
         Series::new(name, Some(class), Stroke::Line, roc_curve(&predictions, class..class + 1))
     };
     let classes = (0..count).filter(|&class| count > 2 || class == review.study.judges[judge].positive);
@@ -29,10 +34,18 @@ pub fn roc(review: &Review, judge: usize) -> Chart {
     let micro = micro.map(|auc| {
         Series::new(format!("Micro average, AUC {auc:.2}"), None, Stroke::Dashes, roc_curve(&predictions, 0..count))
     });
+    let mean = metrics.macro_auc.value.filter(|_| count > 2).map(|auc| {
+        Series::new(
+            format!("Macro average, AUC {auc:.2}"),
+            Some(count),
+            Stroke::Dashes,
+            mean_roc_curve(&predictions, count),
+        )
+    });
     Chart {
         title: if count > 2 { "ROC, each class against the rest" } else { "ROC" }.into(),
         axes: [Axis::share("False positive rate"), Axis::share("True positive rate")],
-        series: [Series::diagonal()].into_iter().chain(micro).chain(classes.map(of_class)).collect(),
+        series: [Series::diagonal()].into_iter().chain(classes.map(of_class)).chain(micro).chain(mean).collect(),
         emptiness: "It needs scans of two classes.",
     }
 }
@@ -54,7 +67,7 @@ pub fn calibration(review: &Review, judge: usize) -> Chart {
     });
     Chart {
         title: "Calibration".into(),
-        axes: [Axis::share("Probability given"), Axis::share("Share that are of the class")],
+        axes: [Axis::share("Predicted probability"), Axis::share("Observed frequency")],
         series: [Series::diagonal()].into_iter().chain(series).collect(),
         emptiness: "It needs probabilities, which a score is not.",
     }
@@ -151,7 +164,7 @@ fn confusion(metrics: &Metrics, palette: &Palette) -> Drawing {
                 [0.98 * cell; 2],
                 mixed(palette.ground, palette.series[0], 0.06 + 0.94 * share),
             );
-            let ink = Type::new((1.4 * UNIT).min(cell / 3.0), if share > 0.6 { palette.ground } else { palette.text });
+            let ink = Type::new((1.4 * UNIT).min(cell / 3.0), if share > 0.8 { palette.ground } else { palette.text });
             drawing.text([x + cell / 2.0, top + middle], scans.to_string(), ink.centred());
         }
     }
@@ -163,7 +176,8 @@ fn captioned(drawing: Drawing, figures: &Figures) -> Drawing {
     let overlap = if figures.is_overlap_unknown() { " Overlap unknown." } else { "" };
     let seen = figures.counts.seen_and_counted;
     let flattered = if seen > 0 { format!(" It was trained or selected on {seen} of them.") } else { String::new() };
-    let caption = format!("{model} on {scans} scans of {subjects} subjects.{overlap}{flattered} {trained_on} {NOTICE}");
+    let caption =
+        format!("{scans} scans of {subjects} subjects. Model: {model}.{overlap}{flattered} {trained_on} {NOTICE}");
     drawing.with_caption(&caption, Type::new(0.8 * UNIT, Palette::PAPER.muted))
 }
 
