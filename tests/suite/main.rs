@@ -8,6 +8,7 @@ mod cohorts;
 mod command_line;
 mod devices;
 mod dicom;
+mod evaluation;
 mod executor;
 mod formats;
 mod layering;

@@ -70,7 +70,7 @@ fn broken_models_name_themselves_and_the_cause() {
     let folder = tempdir().unwrap();
     type Change = fn(&mut ModelFile);
     let changes: [(Change, &str); 7] = [
-        (|file| file.description.version = 4, "model format 4"),
+        (|file| file.description.version = 5, "model format 5"),
         (|file| file.description.recipe.shape[0] = 100_000, "each side must be"),
         (|file| file.description.training.source = Source::Simulated, "may not name a diagnosis such as AD"),
         (|file| drop(file.weights.remove("head.bias")), "head.bias is missing"),

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use sulcus::base::{Error, Progress, Result};
-use sulcus::evaluate::{Metrics, Prediction};
 use sulcus::explain::Request as Map;
 use sulcus::models::{self, Answer, Mode};
 use sulcus::ops::Device;
@@ -13,6 +12,7 @@ use sulcus::train::{Monitor, Request, Run, STUDIES, Summary};
 use sulcus::volume::Volume;
 use tempfile::tempdir;
 
+use crate::command_line::run;
 use crate::stand_ins::{ADAPTER, StandIn, on_every_device};
 use crate::support::{LESION, noise, save, wait_until};
 
@@ -54,7 +54,7 @@ fn train_on(request: &Request, device: &Device) -> Result<Summary> {
     run.execute(&run.plans(None, &Progress::default())?, &Monitor::default())
 }
 
-fn column(path: &Path, name: &str) -> Vec<String> {
+pub fn column(path: &Path, name: &str) -> Vec<String> {
     let table = sulcus::cohort::Table::read(path, &[name.into()]).unwrap();
     (0..table.len()).map(|row| table.cell(row, table.column(name).unwrap().unwrap()).into()).collect()
 }
@@ -317,21 +317,41 @@ fn the_presets_and_the_papers_studies_resolve() {
 }
 
 #[test]
-fn metrics_count_ties_as_half_and_leave_an_empty_class_undefined() {
-    let predict = |(number, (truth, share)): (usize, (usize, f64))| Prediction {
-        person: number.to_string(),
-        truth,
-        probabilities: vec![1.0 - share, share],
+fn jobs_of_one_fold_or_one_entry_make_the_run_that_one_process_makes() {
+    let folder = tempdir().unwrap();
+    cohort(folder.path(), 12);
+    let config = format!("preset = 'quick'\n{COARSE}\nsplit.folds = 2\n[sweep]\ntraining.optimizer = ['sgd', 'adam']");
+    std::fs::write(folder.path().join("sweep.toml"), config).unwrap();
+    let job = |out: &str, share: &str| {
+        run(&folder, &format!("train labels.csv --out {out} --config sweep.toml --prepared --max-steps 2{share}"))
     };
-    let predictions: Vec<_> =
-        [(0, 0.1), (0, 0.4), (0, 0.8), (1, 0.4), (1, 0.9)].into_iter().enumerate().map(predict).collect();
-    let classes = ["CN", "AD"].map(String::from);
-    let metrics = Metrics::of(&predictions, &classes, 1, 0);
-    let values = metrics.figures().map(|(_, estimate)| (estimate.value.unwrap() * 1e4).round() / 1e4);
-    assert_eq!((values, metrics.confusion), ([0.6, 0.5833, 0.5, 0.6667, 0.72, 0.75], vec![vec![2, 1], vec![1, 1]]));
-    assert!(metrics.accuracy.low < Some(0.6) && metrics.accuracy.high > Some(0.6));
-    let one_sided = Metrics::of(&predictions[..3], &classes, 1, 0);
-    assert_eq!((one_sided.macro_auc.value, one_sided.balanced_accuracy.to_string().as_str()), (None, "undefined"));
+    let waiting = |out: &str, share: &str| {
+        let done = job(out, share);
+        assert_eq!(done.status, 0, "{share}: {}", done.errors);
+        done.records[0]["waiting_folds"].as_u64().unwrap()
+    };
+    assert_eq!(waiting("whole", ""), 0);
+    std::thread::scope(|scope| {
+        for share in [" --entry 2 --fold 1", " --entry 1 --fold 2", " --entry 1 --fold 1"] {
+            scope.spawn(move || assert!(waiting("jobs", share) > 0));
+        }
+    });
+    assert!(!folder.path().join("jobs/comparison.csv").exists());
+    assert_eq!(waiting("jobs", " --entry 2"), 0);
+
+    let both = |name: &str| ["whole", "jobs"].map(|out| folder.path().join(out).join(name));
+    for name in ["comparison.csv", "01-optimizer-sgd/split.tsv", "02-optimizer-adam/fold-2/best.safetensors"] {
+        let [whole, jobs] = both(name).map(|path| std::fs::read(path).unwrap());
+        assert!(whole == jobs, "{name}");
+    }
+    let [whole, jobs] = both("01-optimizer-sgd/steps.csv").map(|path| column(&path, "loss"));
+    assert_eq!((jobs.len(), jobs), (4, whole));
+    let refusals =
+        [(" --entry 3", "from 1 to 2"), (" --fold 3", "from 1 to 2"), (" --fold 1 --seed 9", "other settings")];
+    for (share, words) in refusals {
+        let done = job("jobs", share);
+        assert!(done.status == 2 && done.errors.contains(words), "{share}: {}", done.errors);
+    }
 }
 
 /// Every later release must open this run, and find in it what it needs to go on.
