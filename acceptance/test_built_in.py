@@ -87,20 +87,16 @@ def painted(folder, head):
 
 @each_model
 @pytest.mark.parametrize("head", ["colin27"] if SAMPLE else ["colin27", "siemens"])
-def test_atrophy_made_another_way_is_seen(model, head, tmp_path, request):
-    if (model, head) == ("atrophy-cnn", "siemens"):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="a known miss, which the model's card states"))
+def test_atrophy_made_another_way_is_seen(model, head, tmp_path):
     (result,) = classify(model, [painted(tmp_path, HEADS[head])])
     print(model, head, result["label"], round(result["probabilities"][0], 3))
     assert result["label"] != "none"
 
 
-def densities(folder, model, rows):
+def densities(folder, model, rows, *options):
     """How much denser than chance each map's top 5% is in atrophied tissue, within the brain."""
-    found = []
-    for row, result in zip(
-        rows, run("explain", *[row["path"] for row in rows], "--model", model, "--out", folder), strict=True
-    ):
+    found, paths = [], [row["path"] for row in rows]
+    for row, result in zip(rows, run("explain", *paths, "--model", model, "--out", folder, *options), strict=True):
         values, brain = load(result["outputs"][0])[0], row["brain"]
         top = values[brain] >= np.quantile(values[brain], 0.95)
         found.append(row["truth"][top].mean() / row["truth"].mean())
@@ -119,18 +115,47 @@ def marked(cohort, tmp_path_factory):
     return rows
 
 
-@each_model
-def test_the_default_map_lies_on_the_atrophy_and_not_with_random_weights(model, marked, tmp_path):
-    run("models", "convert", model, "--out", control := tmp_path / "control.safetensors")
+def with_random_weights(folder, model):
+    run("models", "convert", model, "--out", control := folder / "control.safetensors")
     description, weights = networks.read_model(control)
     random = np.random.default_rng(0)
     for name, value in weights.items():
         if value.dim() > 1:
             weights[name] = value.new_tensor(random.normal(0, float(value.std()), value.shape))
-    networks.write_model(control, description, weights)
+    return networks.write_model(control, description, weights)
+
+
+@each_model
+def test_the_default_map_lies_on_the_atrophy_and_not_with_random_weights(model, marked, tmp_path):
+    control = with_random_weights(tmp_path, model)
     trained, untrained = (densities(tmp_path, which, marked) for which in (model, control))
     print(f"{model}: {np.round(trained, 1)}, and with random weights {np.round(untrained, 1)}")
     assert np.mean(trained) >= 3 > np.mean(untrained)
+
+
+METHODS = [
+    "gradcam",
+    "hirescam",
+    "saliency",
+    "smoothgrad",
+    "integrated-gradients --baseline zero",
+    "integrated-gradients --baseline blur",
+    "occlusion --baseline zero",
+    "occlusion --baseline blur",
+    "attention",
+]
+
+
+@each_model
+def test_every_method_is_scored_against_the_true_atrophy(model, marked, tmp_path):
+    control, scores = with_random_weights(tmp_path, model), {}
+    attends = run("models", "show", model)[0]["architecture"]["kind"] == "resattnet"
+    for method in [method for method in METHODS if attends or method != "attention"]:
+        options = ["--method", *method.split()]
+        trained, untrained = densities(tmp_path, model, marked[:4], *options), densities(tmp_path, control, marked[:2], *options)
+        print(f"{model}, {method}: {np.mean(trained):.1f} {np.round(trained, 1)}; random weights {np.mean(untrained):.1f}")
+        scores[method] = np.mean(trained)
+    assert scores["saliency"] > 1
 
 
 @pytest.mark.parametrize("source", ["colin27"] if SAMPLE else ["template", *HEADS])

@@ -113,7 +113,7 @@ fn print_table(rows: &[Vec<String>]) -> Result<()> {
 }
 
 fn print_paired(paired: &Paired, is_overlap_unknown: bool) -> Result<()> {
-    print(format!("\n{}{}", paired.summary(), if is_overlap_unknown { " Overlap unknown." } else { "" }))?;
+    print(format!("{}{}", paired.summary(), if is_overlap_unknown { " Overlap unknown." } else { "" }))?;
     print_table(&paired.table())
 }
 
@@ -127,7 +127,7 @@ fn print_review(review: &Review) -> Result<()> {
         print("")?;
     }
     match &review.paired {
-        Some(paired) => print_paired(paired, review.figures.iter().any(Figures::is_overlap_unknown)),
+        Some(paired) => print_paired(paired, review.figures.iter().any(Figures::is_overlap_unknown)).and(print("")),
         None if review.figures.len() > 1 => {
             print("The two models group the labels differently, so there is no paired test.")
         }
@@ -172,7 +172,7 @@ pub fn evaluate(command: &Evaluate, global: &Global) -> Result<Completion> {
     let waiting = review.waiting();
     if waiting > 0 {
         let words =
-            format!("This shard is done, and {waiting} scans wait for others. The last to finish writes the figures.");
+            format!("This shard is done. Scans left to the others: {waiting}. The last to finish writes the figures.");
         let fields = json!({"path": command.cohort.to_string_lossy(), "status": "waiting", "scored": scored, "waiting": waiting});
         print(if global.json { fields.to_string() } else { words })?;
     } else {
@@ -184,7 +184,7 @@ pub fn evaluate(command: &Evaluate, global: &Global) -> Result<Completion> {
             print(fields)?;
         } else {
             print_review(&review)?;
-            print(format!("\nWrote {}. {NOTICE}", out.display()))?;
+            print(format!("Wrote {}. {NOTICE}", out.display()))?;
         }
     }
     let is_missing = study.cohort.omissions.iter().any(|omission| omission.reason == MISSING_FILE);
@@ -218,7 +218,7 @@ pub fn metrics(command: &Metrics, global: &Global) -> Result<()> {
             metrics.titled().into_iter().map(|(title, figure)| vec![title, figure.to_string(), warning.into()]),
         ))?;
         print_table(&metrics.confusion_table())?;
-        paired.iter().try_for_each(|(paired, is_unknown)| print_paired(paired, *is_unknown))?;
+        paired.iter().try_for_each(|(paired, is_unknown)| print("").and(print_paired(paired, *is_unknown)))?;
     }
     Ok(())
 }

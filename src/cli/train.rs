@@ -278,7 +278,7 @@ pub fn run(command: &Train, global: &Global) -> Result<Completion> {
         summary.report().into_iter().try_for_each(print)?;
         if summary.waiting > 0 {
             print(format!(
-                "This job is done, and {} folds wait for others. The last to finish joins them.",
+                "This job is done. Folds left to the others: {}. The last to finish joins them.",
                 summary.waiting
             ))?;
         }

@@ -69,7 +69,7 @@ impl Classes {
                 "{name} has no class for {}, so they need a mapping. It has {}; as in --map {first}={}, or --map {first}= to leave them out",
                 lost.join(", "),
                 targets.join(", "),
-                targets[0]
+                targets[if is_healthy(first) { 0 } else { targets.len() - 1 }]
             )));
         }
         let (found, mut groups): (Vec<_>, _) =

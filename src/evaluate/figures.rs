@@ -1,6 +1,6 @@
 //! One model's figures on a cohort, with all that must be said beside them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ pub struct Figures {
     pub overlap: &'static str,
     #[serde(flatten)]
     pub metrics: Metrics,
-    /// For a score: its AUC between each two of the cohort's classes.
+    /// For a score: its AUC between each two of the cohort's classes, if several are on one side of its cut.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pair_auc: BTreeMap<String, Estimate>,
     /// Each fold alone, on the scans that it has not met.
@@ -195,16 +195,21 @@ impl Figures {
         let unknown = "Overlap unknown: the model does not say whom it was trained on, so some of these subjects may be among them. Give its training list to find out.";
         let dropped =
             classes.cut.is_none() && classes.outputs.iter().flatten().count() < description.output.names().len();
+        let spare =
+            "The model has a class that the cohort has not. Map a label to it, or name the task to leave it out.";
+        let labelled = BTreeSet::from_iter(&classes.of_label).len();
+        let has_spare_class = (2..classes.names.len()).contains(&labelled);
         let notes = [
+            judge
+                .is_unfinished
+                .then(|| "The run is not finished, so this is the model that it has saved so far.".into()),
             (!judge.is_overlap_known()).then(|| unknown.into()),
             judge.unmatched_list.as_ref().map(|list| {
                 let name = list.file_name().unwrap_or_default().display();
                 format!("Nobody in {name} is in this cohort. If some should be, the two spell their IDs differently.")
             }),
             metrics.gap().filter(|_| counts.waiting == 0),
-            (0..classes.names.len()).any(|class| !classes.of_label.contains(&class)).then(|| {
-                "The model has a class that the cohort has not. Map it to a label, or name the task to leave it out.".into()
-            }).filter(|_| study.cohort.classes.len() > 1),
+            has_spare_class.then(|| spare.into()),
             classes.cut.map(|cut| {
                 format!(
                     "A score is no probability. From its cut of {} up, a scan is called {}.",
@@ -217,7 +222,7 @@ impl Figures {
             model: description.name.clone(),
             trained_on: description.training.statement(),
             overlap: if judge.is_overlap_known() { "known" } else { OVERLAP_UNKNOWN },
-            pair_auc: if classes.cut.is_some() && study.cohort.classes.len() > 2 {
+            pair_auc: if classes.cut.is_some() && study.cohort.classes.len() > labelled {
                 pair_auc(study, verdicts)
             } else {
                 BTreeMap::new()

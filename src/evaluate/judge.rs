@@ -18,6 +18,8 @@ pub struct Judge {
     pub(super) digest: String,
     /// The user's training list, if it names nobody in the cohort.
     pub(super) unmatched_list: Option<PathBuf>,
+    /// It is what a run has saved so far.
+    pub(super) is_unfinished: bool,
     seen: Seen,
     uses_ids: bool,
     uses_age: bool,
@@ -78,6 +80,7 @@ impl Judge {
             classes,
             digest: model.digest()?,
             unmatched_list,
+            is_unfinished: run_folder::is_run(path) && !run_folder::is_finished(path),
             seen,
             uses_ids: !terms.unrelated_ids,
             uses_age: model.description.age == AgeUse::Required

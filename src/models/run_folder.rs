@@ -9,6 +9,8 @@ use crate::fail;
 
 pub const CONFIG: &str = "config.toml";
 pub const SPLIT: &str = "split.tsv";
+pub const STEPS: &str = "steps.csv";
+pub const METRICS: &str = "metrics.json";
 pub const BEST: &str = "best.safetensors";
 pub const LAST: &str = "last.safetensors";
 /// What the folder of each fold is named, before its number.
@@ -33,6 +35,11 @@ pub fn folds(folder: &Path) -> Vec<PathBuf> {
     // The tenth comes after the ninth.
     folds.sort_by_key(|fold| fold.as_os_str().len());
     folds
+}
+
+/// A fold gets its figures when it ends, and the folds' steps are joined when all have.
+pub fn is_finished(folder: &Path) -> bool {
+    folder.join(STEPS).is_file() && folds(folder).iter().all(|fold| fold.join(METRICS).is_file())
 }
 
 /// The folds of a cross-validation make one model, which averages theirs.

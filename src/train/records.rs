@@ -10,9 +10,8 @@ use super::dataset::Dataset;
 use crate::base::{InFile, Result, write_rows, write_table};
 use crate::cohort::{Member, Omission, Part};
 use crate::fail;
-use crate::models::run_folder::{FOLD, SPLIT};
+use crate::models::run_folder::{FOLD, SPLIT, STEPS};
 
-pub const STEPS: &str = "steps.csv";
 pub const LEFT_OUT: &str = "left_out.tsv";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -11,10 +11,9 @@ use super::learner::{Learner, Loss};
 use crate::base::{Result, Staged, aligned, write_json, write_rows};
 use crate::cohort::Part;
 use crate::evaluate::{Metrics, Prediction, Spread};
-use crate::models::run_folder::BEST;
+use crate::models::run_folder::{BEST, METRICS};
 use crate::models::{self, Model};
 
-const METRICS: &str = "metrics.json";
 /// The model that is kept can afford a larger sample for its batch norms than each epoch's.
 const FINAL_NORM_SCANS: usize = 128;
 

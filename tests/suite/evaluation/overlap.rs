@@ -92,6 +92,17 @@ fn a_k_fold_run_is_scored_out_of_fold_and_fold_by_fold_on_other_people() {
     let sd = (areas.iter().map(|area| (area - mean).powi(2)).sum::<f64>() / (FOLDS - 1) as f64).sqrt();
     let found = ["mean", "sd"].map(|name| external["over_folds"]["macro_auc"][name].as_f64().unwrap());
     assert!((found[0] - mean).abs() + (found[1] - sd).abs() < 1e-9, "{found:?} against {mean} ± {sd}");
+    assert!(!has_note(&external, "not finished"));
+}
+
+#[test]
+fn a_run_with_a_fold_to_go_says_so_and_counts_only_those_whom_its_folds_test() {
+    let folder = study(12);
+    [1, 3].iter().for_each(|fold| train(&folder, &format!("labels.csv --out run --folds 3 --fold {fold}")));
+    assert!(has_note(&evaluate(&folder, "labels.csv --model run --out out"), "The run is not finished"));
+    let tested_in = training::column(&folder.path().join("run/split.tsv"), "split");
+    let counted = tested_in.iter().map(|fold| if fold == "fold-2" { "no" } else { "yes" });
+    assert_eq!(column(&folder, "out", "counted"), Vec::from_iter(counted));
 }
 
 #[test]

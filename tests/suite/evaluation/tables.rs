@@ -27,6 +27,7 @@ fn classes_that_differ_from_the_models_need_a_mapping() {
     let apart = evaluate(&folder, &format!("{command} --map control=none --map lesion=marked"));
     assert!(apart["balanced_accuracy"]["value"].is_null() && apart["class_auc"][1]["value"].is_null());
     assert!(apart["class_auc"][2]["value"].is_number() && has_note(&apart, "No subject is mild"));
+    assert!(has_note(&apart, "name the task"));
     let [none, marked] = ["p_none", "p_marked"].map(|name| numbers(&folder, "out", name));
 
     let joined = evaluate(&folder, &format!("{command} --map control=none --map lesion=mild+marked"));
@@ -59,6 +60,11 @@ fn a_score_has_an_auc_and_a_cut_but_no_calibration() {
     let wins = (0..16).filter(|pair| scores[pair / 4 * 2 + 1] > scores[pair % 4 * 2]).count();
     assert_eq!(figures["macro_auc"]["value"], wins as f64 / 16.0);
     assert!(figures["brier"]["value"].is_null() && !folder.path().join("out/plots/calibration.svg").exists());
+
+    // Both are on the ill side of the cut, and the score can still tell them apart.
+    write(&folder, "labels.csv", read(&folder, "labels.csv").replace("CN", "sMCI").replace("AD", "pMCI"));
+    let figures = evaluate(&folder, "labels.csv --model s.safetensors --out out");
+    assert_eq!(figures["pair_auc"]["pMCI against sMCI"]["value"], wins as f64 / 16.0);
 }
 
 #[test]
