@@ -1,69 +1,48 @@
-// One slice through a scan, with its heatmap and guides. Colours are sRGB, as egui's are.
-
-// Takes a position in the pane, from (0, 0) at its top left to (1, 1), to a texture's coordinates.
-struct Placement {
-    corner: vec4<f32>,
-    right: vec4<f32>,
-    down: vec4<f32>,
-}
-
-const STOPS: i32 = 6;
+// One slice through a scan, with its maps and guides. It follows pane.wgsl.
 
 struct Uniforms {
     image: Placement,
     heat: Placement,
+    overlay: Placement,
     outlines: Placement,
     field_of_view: Placement,
-    heat_stops: array<vec4<f32>, STOPS>,
-    cold_stops: array<vec4<f32>, STOPS>,
+    labels: Placement,
+    heat_tint: Tint,
+    overlay_tint: Tint,
     line_colours: array<vec4<f32>, 4>,
     black: f32,
     white: f32,
-    threshold: f32,
     // Each of these three is 0 where its layer is absent or hidden.
-    heat_opacity: f32,
     outline_opacity: f32,
     field_of_view_opacity: f32,
+    regions_opacity: f32,
+    // The label that is outlined boldly, or 0.
+    region: f32,
+    // Only what is deeper than this in the template's brain is shown. Under 0, everything is.
+    least_depth: f32,
     pixels_per_point: f32,
     // 1 if the target converts to sRGB by itself.
     linear_target: f32,
 }
 
 @group(0) @binding(0) var<uniform> settings: Uniforms;
-@group(0) @binding(1) var smooth_sampler: sampler;
 @group(0) @binding(2) var image: texture_3d<f32>;
 @group(0) @binding(3) var heat: texture_3d<f32>;
-@group(0) @binding(4) var outlines: texture_3d<f32>;
-@group(0) @binding(5) var field_of_view: texture_3d<f32>;
+@group(0) @binding(4) var overlay: texture_3d<f32>;
+@group(0) @binding(5) var outlines: texture_3d<f32>;
+@group(0) @binding(6) var field_of_view: texture_3d<f32>;
+@group(0) @binding(7) var labels: texture_3d<f32>;
 
-struct Corner {
-    @builtin(position) clip: vec4<f32>,
-    @location(0) in_pane: vec2<f32>,
+fn read(volume: texture_3d<f32>, placement: Placement, in_pane: vec2<f32>) -> vec4<f32> {
+    let at = place(placement, in_pane);
+    let size = vec3<f32>(textureDimensions(volume));
+    let nearest = (floor(at * size) + 0.5) / size;
+    return textureSampleLevel(volume, smooth_sampler, select(at, nearest, placement.corner.w > 0.0), 0.0);
 }
 
-// One triangle that covers the pane.
-@vertex
-fn vertex(@builtin(vertex_index) index: u32) -> Corner {
-    let in_pane = vec2<f32>(f32(index & 1u), f32(index >> 1u)) * 2.0;
-    return Corner(vec4<f32>(in_pane.x * 2.0 - 1.0, 1.0 - in_pane.y * 2.0, 0.0, 1.0), in_pane);
-}
-
-fn place(placement: Placement, in_pane: vec2<f32>) -> vec3<f32> {
-    return (placement.corner + placement.right * in_pane.x + placement.down * in_pane.y).xyz;
-}
-
-fn is_inside(at: vec3<f32>) -> bool {
-    return all(at >= vec3<f32>(0.0)) && all(at <= vec3<f32>(1.0));
-}
-
-fn heat_colour(share: f32) -> vec3<f32> {
-    let along = min(abs(share), 1.0) * f32(STOPS - 1);
-    var colour = vec3<f32>(0.0);
-    for (var stop = 0; stop < STOPS; stop++) {
-        let next = select(settings.heat_stops[stop].rgb, settings.cold_stops[stop].rgb, share < 0.0);
-        colour = mix(colour, next, clamp(along - f32(stop - 1), 0.0, 1.0));
-    }
-    return colour;
+fn tinted(colour: vec3<f32>, tint: Tint, placement: Placement, share: f32) -> vec3<f32> {
+    let edge = (1.0 - placement.corner.w) * fwidth(share) + 1e-6;
+    return mix(colour, map_colour(tint, share), clamp((abs(share) - tint.threshold) / edge, 0.0, 1.0) * tint.opacity);
 }
 
 // How much of a pixel is covered by a line, a point wide, along the zero level of each channel.
@@ -72,28 +51,75 @@ fn on_line(level: vec4<f32>) -> vec4<f32> {
     return clamp(0.55 * settings.pixels_per_point + 0.5 - abs(level) / slope, vec4<f32>(0.0), vec4<f32>(1.0));
 }
 
+// The label with the most weight among the eight nearest voxels, which rounds off their steps.
+fn label_at(in_pane: vec2<f32>) -> f32 {
+    let size = vec3<i32>(textureDimensions(labels));
+    let at = place(settings.labels, in_pane) * vec3<f32>(size) - 0.5;
+    var found: array<f32, 8>;
+    var weights: array<f32, 8>;
+    for (var corner = 0; corner < 8; corner++) {
+        let offset = vec3<i32>(corner & 1, (corner >> 1) & 1, corner >> 2);
+        let near = abs(vec3<f32>(1 - offset) - fract(at));
+        found[corner] = textureLoad(labels, clamp(vec3<i32>(floor(at)) + offset, vec3<i32>(0), size - 1), 0).r;
+        weights[corner] = near.x * near.y * near.z;
+    }
+    var best = vec2<f32>(0.0);
+    for (var corner = 0; corner < 8; corner++) {
+        var weight = 0.0;
+        for (var other = 0; other < 8; other++) {
+            weight += weights[other] * f32(found[other] == found[corner]);
+        }
+        best = select(best, vec2<f32>(found[corner], weight), weight > best.y);
+    }
+    return best.x * f32(is_inside((at + 0.5) / vec3<f32>(size)));
+}
+
+fn with_regions(colour: vec3<f32>, in_pane: vec2<f32>) -> vec3<f32> {
+    let reach = 0.7 * settings.pixels_per_point * fwidth(in_pane);
+    let around = vec4<f32>(
+        label_at(in_pane + reach * vec2<f32>(-1.0, 0.0)),
+        label_at(in_pane + reach * vec2<f32>(0.0, -1.0)),
+        label_at(in_pane + reach * vec2<f32>(1.0, 0.0)),
+        label_at(in_pane + reach * vec2<f32>(0.0, 1.0)),
+    );
+    let border = dot(vec4<f32>(around != around.yzwx), vec4<f32>(0.5));
+    let chosen = dot(vec4<f32>(around == vec4<f32>(settings.region)), vec4<f32>(1.0));
+    let bold = f32(settings.region > 0.0) * min(1.0, 0.8 * min(chosen, 4.0 - chosen));
+    let lined = mix(colour, settings.line_colours[1].rgb, min(border, 1.0) * settings.regions_opacity);
+    return mix(lined, settings.line_colours[0].rgb, bold);
+}
+
 @fragment
 fn fragment(corner: Corner) -> @location(0) vec4<f32> {
-    let in_image = place(settings.image, corner.in_pane);
-    let value = textureSampleLevel(image, smooth_sampler, in_image, 0.0).r;
+    let in_pane = corner.in_pane;
+    let value = read(image, settings.image, in_pane).r;
     var colour = vec3<f32>(clamp((value - settings.black) / (settings.white - settings.black), 0.0, 1.0));
 
-    if settings.heat_opacity > 0.0 {
-        let share = textureSampleLevel(heat, smooth_sampler, place(settings.heat, corner.in_pane), 0.0).r;
-        let shown = clamp((abs(share) - settings.threshold) / (fwidth(share) + 1e-6), 0.0, 1.0);
-        colour = mix(colour, heat_colour(share), shown * settings.heat_opacity);
+    if settings.overlay_tint.opacity > 0.0 {
+        let share = read(overlay, settings.overlay, in_pane).r * f32(is_inside(place(settings.overlay, in_pane)));
+        colour = tinted(colour, settings.overlay_tint, settings.overlay, share);
+    }
+    if settings.heat_tint.opacity > 0.0 {
+        colour = tinted(colour, settings.heat_tint, settings.heat, read(heat, settings.heat, in_pane).r);
+    }
+    var guides = vec4<f32>(0.0);
+    if settings.outline_opacity > 0.0 || settings.least_depth >= 0.0 {
+        guides = read(outlines, settings.outlines, in_pane);
+        colour *= clamp((guides.r - settings.least_depth) / 0.04, 0.0, 1.0);
     }
     if settings.field_of_view_opacity > 0.0 {
-        let at = place(settings.field_of_view, corner.in_pane);
-        let depth = textureSampleLevel(field_of_view, smooth_sampler, at, 0.0).r;
+        let depth = read(field_of_view, settings.field_of_view, in_pane).r;
         let dash = step(0.4, fract((corner.clip.x + corner.clip.y) / (9.0 * settings.pixels_per_point)));
-        let line = on_line(vec4<f32>(depth)).x * dash * f32(is_inside(at));
+        let line = on_line(vec4<f32>(depth)).x * dash * f32(is_inside(place(settings.field_of_view, in_pane)));
         colour *= select(0.55, 1.0, depth > 0.0);
         colour = mix(colour, settings.line_colours[3].rgb, line * settings.field_of_view_opacity);
     }
-    colour = select(vec3<f32>(0.0), colour, is_inside(in_image));
+    colour = select(vec3<f32>(0.0), colour, is_inside(place(settings.image, in_pane)));
+    if settings.regions_opacity > 0.0 || settings.region > 0.0 {
+        colour = with_regions(colour, in_pane);
+    }
     if settings.outline_opacity > 0.0 {
-        let lines = on_line(textureSampleLevel(outlines, smooth_sampler, place(settings.outlines, corner.in_pane), 0.0) - 0.5);
+        let lines = on_line(guides - 0.5);
         for (var kind = 0; kind < 3; kind++) {
             colour = mix(colour, settings.line_colours[kind].rgb, lines[kind] * settings.outline_opacity);
         }

@@ -149,15 +149,33 @@ pub(super) fn better_explanation(fit: f32, turned: f32, inverted: f32) -> Option
     if best.max(fit) < 0.33 { Some(Unfit::NoBrain) } else { (best > fit).then_some(reason) }
 }
 
+const MOST_OUT_OF_VIEW: f32 = 0.01;
+const LEAST_WHITE_OVER_GREY: f32 = 1.15;
+const LEAST_WARP_FIT: f32 = 0.55;
+
 impl Measures {
+    /// The main ones with their limits, as part of a sentence.
+    pub fn summary(&self) -> String {
+        format!(
+            "{:.1}% of the brain out of view (under {:.0}% is needed), white matter {:.2} times as bright as grey (over {LEAST_WHITE_OVER_GREY}), and a likeness to the template of {:.2} after registration (over {LEAST_WARP_FIT})",
+            100.0 * self.out_of_view,
+            100.0 * MOST_OUT_OF_VIEW,
+            self.white_over_grey,
+            self.warp_fit
+        )
+    }
+
     pub(super) fn verdict(&self) -> Option<Unfit> {
         // The other measures mean little unless the template lies roughly on the brain.
         let roughly_placed = self.affine_fit > 0.35 && self.scale.iter().all(|scale| (0.65..1.25).contains(scale));
         let checks = [
             (roughly_placed, Unfit::FailedRegistration),
-            (self.out_of_view < 0.01, Unfit::OutOfView { share: self.out_of_view }),
-            (self.white_over_grey > 1.15 && self.fluid_over_white < 0.8, Unfit::NotT1),
-            (self.warp_fit > 0.55 && self.drift_mm < 6.0 && self.least_volume_change > 0.0, Unfit::FailedRegistration),
+            (self.out_of_view < MOST_OUT_OF_VIEW, Unfit::OutOfView { share: self.out_of_view }),
+            (self.white_over_grey > LEAST_WHITE_OVER_GREY && self.fluid_over_white < 0.8, Unfit::NotT1),
+            (
+                self.warp_fit > LEAST_WARP_FIT && self.drift_mm < 6.0 && self.least_volume_change > 0.0,
+                Unfit::FailedRegistration,
+            ),
         ];
         checks.into_iter().find(|(passed, _)| !passed).map(|(_, reason)| reason)
     }

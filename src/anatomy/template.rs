@@ -13,6 +13,10 @@ pub const CENTRE: Point = Point::new(0.0, -22.0, 9.0);
 pub const LEFT_HIPPOCAMPUS: Point = Point::new(-27.0, -17.0, -16.0);
 /// The brain's box with a margin.
 pub const BOX: (Point, Point) = (Point::new(-80.0, -114.0, -78.0), Point::new(80.0, 82.0, 90.0));
+/// The same with room for the skull, and for any recipe's grid.
+pub const WIDE_BOX: (Point, Point) = (Point::new(-92.0, -126.0, -90.0), Point::new(92.0, 94.0, 102.0));
+/// Left and right, in the coronal plane where atrophy is usually rated: just behind the hippocampi's heads.
+pub const HIPPOCAMPAL_BODIES: [Point; 2] = [Point::new(-28.0, -20.0, -15.0), Point::new(28.0, -20.0, -15.0)];
 /// Typical intensities in [`head`].
 pub const FLUID: f32 = 0.33;
 pub const GREY: f32 = 0.74;

@@ -1,18 +1,20 @@
 //! Everything that a user can do. Widgets queue these, and [`App::apply`] is the one place that acts on them.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::opening::Found;
 use super::shelf::Motive;
 use super::{
-    App, Camera, CohortCommand, Convention, Frame, Levels, Plane, Scene, ShelfCommand, Slot, Tab, TrainCommand,
+    App, Camera, CohortCommand, Convention, Frame, Layout, Levels, Overlay, Plane, Saved, Scene, ShelfCommand, Slot,
+    Switch, Tab, TrainCommand,
 };
-use crate::explain::Request;
-use crate::formats::write_scan;
+use crate::base::{Error, Result};
+use crate::explain::{Method, Request};
 use crate::hardware::Choice;
-use crate::pipeline::Choices;
-use crate::report::{Palette, feature_sheet};
+use crate::models::Model;
+use crate::pipeline::{Case, Choices};
+use crate::report::{Palette, Ramp, Turn, feature_sheet};
 use crate::simulate::Sample;
 use crate::volume::{AxisOrder, Point};
 
@@ -30,7 +32,18 @@ pub enum Command {
     Shelf(ShelfCommand),
     /// Lists all the samples, and opens this one.
     OpenSample(Sample),
-    SaveSample(Sample, PathBuf),
+    /// The scan so many places down the list.
+    StepScan(isize),
+    /// Over the open scan: a file, and whether it is in MNI space.
+    SetOverlay(Option<(PathBuf, bool)>),
+    Save(Saved, PathBuf),
+    /// Drops a command that was meant for this scan if another is open by now.
+    For(Weak<Case>, Box<Command>),
+    /// For the scan that is being opened, once it is.
+    Recall(Vec<Command>),
+    Present(bool),
+    SetTextSize(Option<f32>),
+    RememberWindow([f32; 2]),
     ChooseDevice(Choice),
     ChooseSeries(usize),
     ShowSeries,
@@ -39,7 +52,11 @@ pub enum Command {
     SetOrientation(AxisOrder),
     SetAge(Option<f64>),
     Explain(Request),
+    /// A method, a class and a layer, each as the model has it if it is not given.
+    ChooseMap(Option<Method>, Option<String>, Option<String>),
     Report(String),
+    /// Says for a moment that something was done.
+    Announce(String),
     DismissErrors,
     ShowTab(Tab),
     Train(TrainCommand),
@@ -49,22 +66,51 @@ pub enum Command {
 
     /// A point of the current frame.
     MoveCrosshair(Point),
+    /// A point of the scan's world.
+    GoTo(Point),
     Page(Plane, i32),
+    ShowHippocampi,
     SetCamera(Plane, Camera),
-    ToggleEnlarged(Plane),
+    SetTurn(Turn),
+    SetLayout(Layout),
+    SetLightboxStep(Option<f64>),
     SetLevels(Levels),
     ResetView,
     SetFrame(Frame),
     SetConvention(Convention),
     SetThreshold(f32),
     SetOpacity(f32),
-    ShowHeat(bool),
-    ShowOutline(bool),
-    ShowFieldOfView(bool),
+    SetRamp(Ramp),
+    /// Its threshold and its opacity.
+    SetOverlayLevels([f32; 2]),
+    SetLeastCluster(f32),
+    OutlineRegion(Option<u8>),
+    /// Between two points of the current frame.
+    Measure(Plane, [Point; 2]),
+    ClearRulers,
+    Switch(Switch, bool),
+}
+
+pub fn map_for(model: &Model, method: Option<Method>, class: Option<String>, layer: Option<String>) -> Result<Request> {
+    let usual = Request::default_for(model);
+    let needs_layered = layer.is_some() && !usual.method.uses_layer();
+    let usual = usual.by(method.unwrap_or(if needs_layered { Method::GradCam } else { usual.method }), model);
+    if layer.is_some() && !usual.method.uses_layer() {
+        return Err(Error::Usage(format!(
+            "{} is taken at the network's input, so it has no --layer",
+            usual.method.name()
+        )));
+    }
+    Request { class: class.unwrap_or(usual.class), layer: layer.unwrap_or(usual.layer), ..usual }.checked(model)
 }
 
 impl App {
     pub fn apply(&mut self, command: Command) {
+        self.memory.note(&command);
+        self.act(command);
+    }
+
+    pub(super) fn act(&mut self, command: Command) {
         match command {
             Command::Open(paths) => self.open(paths, None),
             Command::OpenWith(paths, choices) => self.open(paths, Some(choices)),
@@ -79,10 +125,37 @@ impl App {
                 Sample::ALL.into_iter().for_each(|each| self.list(&each.path()));
                 self.open(vec![sample.path()], None);
             }
-            Command::SaveSample(sample, path) => {
-                self.saving =
-                    Some(self.jobs.start("Saving", move |progress| write_scan(&path, &sample.scan(progress)?)));
+            Command::StepScan(by) => {
+                let place = self
+                    .session
+                    .as_ref()
+                    .and_then(|own| self.scans.iter().position(|path| *path == own.case.scan.path));
+                let next = place.and_then(|place| self.scans.get(place.checked_add_signed(by)?));
+                next.cloned().into_iter().for_each(|path| self.open(vec![path], None));
             }
+            Command::SetOverlay(wanted) => {
+                if let Some(session) = &mut self.session {
+                    session.overlay = wanted.map(|(path, is_in_mni)| Overlay::new(path, is_in_mni));
+                }
+            }
+            Command::Save(saved, path) => self.save(saved, path),
+            Command::For(case, command) => match &self.session {
+                Some(session) if Arc::as_ptr(&session.case) == case.as_ptr() => self.act(*command),
+                _ => self.errors.push("Another scan was opened meanwhile, so nothing was done.".into()),
+            },
+            Command::Recall(commands) => self.recalled = commands.into(),
+            Command::Present(is_on) => {
+                self.view.set(Switch::HideFace, is_on);
+                self.show_features(None);
+                self.poll();
+            }
+            Command::SetTextSize(_) | Command::RememberWindow(_) => {}
+            Command::ChooseMap(method, class, layer) => {
+                if let Some(request) = self.model.as_ref().map(|model| map_for(model, method, class, layer)) {
+                    self.settle(request, |app, request| app.request = Some(request));
+                }
+            }
+            Command::Announce(text) => self.saving.say(text),
             Command::ChooseDevice(choice) => self.choose_device(choice),
             Command::ChooseSeries(index) => {
                 if let Some(picker) = self.picker.take() {

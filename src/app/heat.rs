@@ -12,7 +12,7 @@ use crate::pipeline::{Heatmap, Reading};
 use crate::volume::Volume;
 
 pub struct Heat {
-    pub heatmap: Heatmap,
+    pub heatmap: Arc<Heatmap>,
     /// The top of the colour bar.
     pub scale: f32,
     pub peak: f32,
@@ -56,7 +56,7 @@ impl Scales {
 }
 
 impl Heat {
-    pub(super) fn of(reading: &Reading, request: &Request, scales: &Scales, progress: &Progress) -> Result<Self> {
+    pub fn of(reading: &Reading, request: &Request, scales: &Scales, progress: &Progress) -> Result<Self> {
         let heatmap = reading.explain(request, progress)?;
         // Attention always sums to one and says nothing of disease, so its own peak can set its scale.
         let scale = match request.method {
@@ -88,7 +88,7 @@ impl Heat {
             on_scan: Texture::new(&on_scan, 0.0, scale),
             on_input,
             scale,
-            heatmap,
+            heatmap: Arc::new(heatmap),
         }
     }
 }

@@ -97,6 +97,15 @@ impl<T: Send + 'static> Slot<T> {
         if let Self::Ready(value) = self { Some(value) } else { None }
     }
 
+    /// Leaves it empty if it was ready.
+    pub(super) fn take_ready(&mut self) -> Option<T> {
+        match std::mem::take(self) {
+            Self::Ready(value) => return Some(value),
+            other => *self = other,
+        }
+        None
+    }
+
     pub fn failure(&self) -> Option<&Error> {
         if let Self::Failed(error) = self { Some(error) } else { None }
     }

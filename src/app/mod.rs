@@ -1,35 +1,51 @@
 //! What is open in the window, the commands that change it, and the jobs behind it. It knows nothing of egui.
 
 mod command;
+mod findings;
 mod glimpse;
+mod headless;
 mod heat;
 mod job;
+mod layout;
+mod lens;
 mod opening;
+mod overlay;
 mod picture;
+mod recall;
+mod saving;
 mod scene;
 mod session;
+mod settings;
 mod shelf;
+mod solid;
+mod studio;
 mod texture;
 mod trainer;
 mod view;
 mod workbench;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use command::Command;
+pub use command::{Command, map_for};
+pub use findings::{Findings, Profile};
 pub use glimpse::Glimpse;
-pub use heat::Heat;
+pub use heat::{Heat, Scales};
 pub use job::{Slot, Wake};
+pub use layout::{Area, Content, Layout, Tile};
+pub use lens::{Lens, NEEDS_ADAPTER};
 pub use opening::Picker;
+pub use overlay::Overlay;
 pub use picture::Picture;
-pub use scene::{Placed, Readout, Scene};
+pub use saving::{Saved, Saving};
+pub use scene::{Layers, Placed, Readout, Scene};
 pub use session::Session;
+pub use settings::Memory;
 pub use shelf::{Shelf, ShelfCommand};
 pub use texture::Texture;
 pub use trainer::{Matched, Setup, TrainCommand, Trainer, Training};
-pub use view::{Frame, Levels, View};
+pub use view::{Frame, Levels, Ruler, Switch, View};
 pub use workbench::{CohortCommand, Desk, DeskCommand, Export, Listing, Opened, Page, Proposal, Workbench};
 
 use crate::base::{Error, Result};
@@ -68,6 +84,9 @@ pub struct App {
     /// DICOM series that the user has yet to choose from.
     pub picker: Option<Arc<Picker>>,
     pub errors: Vec<String>,
+    pub saving: Saving,
+    pub memory: Memory,
+    pub lens: Arc<dyn Lens>,
     /// The device that is asked for, and the one that it comes to.
     pub device_choice: Choice,
     pub device: Slot<Selection>,
@@ -75,7 +94,7 @@ pub struct App {
     last_device: Option<Device>,
     opener: Opener,
     jobs: Jobs,
-    scales: heat::Scales,
+    scales: Scales,
     /// What the command line said of the scans that it named.
     choices: HashMap<PathBuf, Choices>,
     sorting: Vec<Job<(Sorted, Option<Choices>)>>,
@@ -85,7 +104,8 @@ pub struct App {
     /// The list that the series being read was chosen from, to go back to if it cannot be.
     chosen_from: Option<Arc<Picker>>,
     loading: Option<Loading>,
-    saving: Option<Job<()>>,
+    /// What is left of the view that the command line asked for.
+    recalled: VecDeque<Command>,
 }
 
 impl App {
@@ -113,14 +133,17 @@ impl App {
             last_device: None,
             opener: Opener { choices: Choices { prepared, ..Choices::default() }, longest_side },
             jobs: Jobs::new(wake),
-            scales: heat::Scales::default(),
+            scales: Scales::default(),
             choices: HashMap::new(),
             sorting: Vec::new(),
             reading: None,
             reopening: None,
             chosen_from: None,
             loading: None,
-            saving: None,
+            saving: Saving::default(),
+            memory: Memory::default(),
+            lens: Arc::new(lens::CpuLens),
+            recalled: VecDeque::new(),
         }
     }
 
@@ -131,10 +154,8 @@ impl App {
             self.sorting.remove(0);
             self.settle(sorted, Self::take_sorted);
         }
-        if let Some(saved) = self.saving.as_mut().and_then(Job::take) {
-            self.saving = None;
-            self.settle(saved, |_, ()| ());
-        }
+        self.poll_saving();
+        self.errors.extend(self.memory.poll(&self.jobs));
         self.poll_shelf();
         if let Some(opened) = self.reading.as_mut().and_then(Job::take) {
             (self.reading, self.picker) = (None, self.chosen_from.take());
@@ -145,11 +166,17 @@ impl App {
             self.settle(opened, Self::take_opened);
         }
         self.poll_device();
-        self.trainer.poll(&self.jobs, self.view.convention);
-        self.workbench.desk.iter_mut().for_each(|desk| desk.use_convention(self.view.convention));
+        let style = (self.view.convention, self.is_presenting());
+        self.trainer.poll(&self.jobs, style);
         let device = self.device.ready().map(|selection| &selection.device);
         let failures = self.workbench.poll(&self.jobs, device, self.opener.longest_side);
+        self.workbench.desk.iter_mut().for_each(|desk| desk.follow(&self.view));
         failures.into_iter().for_each(|error| self.settle(Err(error), |_, ()| ()));
+        self.advance_session();
+        self.recall();
+    }
+
+    fn advance_session(&mut self) {
         let is_other = |path: &&PathBuf| self.model_path() != Some(path);
         let compared: Vec<_> =
             self.shelf.compared.iter().filter(is_other).map(|path| (path, self.opened_model(path))).collect();
@@ -162,7 +189,23 @@ impl App {
                 Scene::new(session, self.view.frame).map(|scene| scene.world_from_frame.apply(&self.view.crosshair));
             let request = self.request.clone().map(|request| request.looking_from(origin.unwrap_or_default()));
             session.advance(&self.jobs, model.zip(request.as_ref()).zip(device), &self.scales);
+            session.lay_overlay(&self.jobs);
+            session.find(&self.jobs, &self.view);
         }
+    }
+
+    /// From now on the settings are these, and changes are kept.
+    pub fn remember(&mut self, memory: Memory) {
+        memory.commands().into_iter().for_each(|command| self.act(command));
+        self.memory = memory;
+    }
+
+    pub fn scene(&self) -> Option<Scene<'_>> {
+        Scene::new(self.session.as_ref()?, self.view.frame)
+    }
+
+    pub fn is_presenting(&self) -> bool {
+        self.view.is_on(Switch::HideFace)
     }
 
     fn poll_device(&mut self) {
@@ -185,22 +228,24 @@ impl App {
         self.forget_result();
         self.models.iter().for_each(|(_, model)| model.vacate());
         self.last_device = self.device.ready().map(|selection| selection.device.clone()).or(self.last_device.take());
-        (self.device_choice, self.device, self.scales) = (choice, Slot::Empty, heat::Scales::default());
+        (self.device_choice, self.device, self.scales) = (choice, Slot::Empty, Scales::default());
         self.trainer.use_device(choice, &self.jobs);
     }
 
-    /// What is being done and how far along it is, if anything is.
+    /// What is being done and how far along it is, if anything is. What is over in a moment has no name.
     pub fn activity(&self) -> Option<(&'static str, f32)> {
+        let others = self.saving.activity().or(self.work()).or(self.shelf.activity()).or(self.trainer.activity());
+        others.or_else(|| self.workbench.activity()).or(self.memory.activity())
+    }
+
+    /// What the open scan waits for.
+    fn work(&self) -> Option<(&'static str, f32)> {
         let reading =
             self.reading.as_ref().or(self.reopening.as_ref()).map(Job::stage).or(self.sorting.first().map(Job::stage));
         reading
             .or_else(|| self.session.as_ref()?.activity())
             .or(self.loading.as_ref().map(|loading| loading.job.stage()))
-            .or(self.saving.as_ref().map(Job::stage))
-            .or(self.shelf.activity())
             .or(self.device.stage())
-            .or(self.trainer.activity())
-            .or_else(|| self.workbench.activity())
     }
 
     pub fn is_loading_model(&self) -> bool {
@@ -264,7 +309,7 @@ impl App {
     }
 
     fn open(&mut self, paths: Vec<PathBuf>, choices: Option<Choices>) {
-        self.errors.clear();
+        (self.errors, self.recalled) = Default::default();
         let tab = if self.tab == Tab::Train && self.trainer.is_running() { Tab::Review } else { self.tab };
         self.sorting.push(self.jobs.start("Reading", move |_| Ok((opening::sort(paths, tab), choices))));
     }
@@ -279,8 +324,8 @@ impl App {
     fn use_model(&mut self, model: Arc<Model>) {
         self.forget_result();
         self.model.iter().for_each(|earlier| earlier.vacate());
-        self.view.shows_field_of_view = model.description.recipe.crop.is_some();
-        self.scales = heat::Scales::default();
+        self.view.set(Switch::FieldOfView, model.description.recipe.crop.is_some());
+        self.scales = Scales::default();
         (self.request, self.model) = (Some(Request::default_for(&model)), Some(model));
     }
 

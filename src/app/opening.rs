@@ -77,7 +77,8 @@ pub struct Picker {
 impl Picker {
     pub(super) fn open(self: &Arc<Self>, index: usize, progress: &Progress) -> Result<Found> {
         let Some(series) = self.series.get(index) else { fail!("there are only {} series", self.series.len()) };
-        let mut session = self.opener.session(Arc::new(series.read(progress)?), self.opener.choices)?;
+        let choices = Choices { series: Some(index), ..self.opener.choices };
+        let mut session = self.opener.session(Arc::new(series.read(progress)?), choices)?;
         session.picker = Some(Arc::clone(self));
         Ok(Found::Scan(session))
     }

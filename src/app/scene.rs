@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Frame, Levels, Session, Texture};
+use super::{Frame, Levels, Session, Switch, Texture, View};
 use crate::anatomy::template;
 use crate::formats::Orientation;
-use crate::volume::{Affine, Grid, Mapping, Point, Vector};
+use crate::volume::{Affine, Grid, Mapping, Point, Vector, linear_part};
 
 #[derive(Clone)]
 pub struct Placed {
@@ -20,21 +20,49 @@ impl Placed {
     }
 }
 
-pub struct Scene<'a> {
+/// All that is drawn. It can outlive its session.
+#[derive(Clone)]
+pub struct Layers {
     pub image: Placed,
     pub heat: Option<Placed>,
     pub outlines: Option<Placed>,
     pub field_of_view: Option<Placed>,
+    pub labels: Option<Placed>,
+    /// The user's own; whether it can be negative; and whether it may be blended.
+    pub overlay: Option<(Placed, bool, bool)>,
+    /// The brain for its own pane, and the map in it.
+    pub solid: Option<(Placed, Option<Placed>)>,
     pub usual_levels: Levels,
-    /// The box that a pane fits at first.
+    /// The box that a pane fits at first, and a closer one where the brain's place is known.
     pub head: (Point, Point),
+    pub brain: (Point, Point),
     pub sides_known: bool,
+    /// The map can be negative.
+    pub is_signed: bool,
+    is_faceless: bool,
+}
+
+impl Layers {
+    /// Whether all but the brain must be hidden. With no outlines, that is everything.
+    pub fn hides_face(&self, view: &View) -> bool {
+        view.is_on(Switch::HideFace) && !self.is_faceless
+    }
+}
+
+pub struct Scene<'a> {
+    pub layers: Layers,
     pub frame_from_world: Mapping<'a>,
     pub world_from_frame: Mapping<'a>,
     pub frame: Frame,
-    /// The map can be negative.
-    pub is_signed: bool,
-    session: &'a Session,
+    pub session: &'a Session,
+}
+
+impl std::ops::Deref for Scene<'_> {
+    type Target = Layers;
+
+    fn deref(&self) -> &Layers {
+        &self.layers
+    }
 }
 
 /// What is at one point.
@@ -45,55 +73,78 @@ pub struct Readout {
     pub position: Point,
     pub is_in_mni: bool,
     pub heat: Option<f32>,
+    pub overlay: Option<f32>,
     pub region: Option<&'static str>,
+}
+
+/// Around the ellipsoid that fills the template's brain, which grows less with a tilt than its box would.
+fn brain_box(frame_from_aligned: &Affine) -> (Point, Point) {
+    const MIDDLE: Point = Point::new(0.0, -17.0, 5.0);
+    const RADII: Vector = Vector::new(74.0, 91.0, 79.0);
+    let (linear, middle) = (linear_part(frame_from_aligned), frame_from_aligned * MIDDLE);
+    let reach = Vector::from_fn(|axis, _| linear.row(axis).transpose().component_mul(&RADII).norm());
+    (middle - reach, middle + reach)
 }
 
 impl<'a> Scene<'a> {
     /// `None` until the session has what the frame needs.
     pub fn new(session: &'a Session, frame: Frame) -> Option<Self> {
         let (located, scored, heat) = (session.located.ready(), session.scored.ready(), session.heat.ready());
-        let rigid =
-            if frame == Frame::Straightened { located?.alignment.upright_from_world() } else { Affine::identity() };
-        let placed = |texture: &Arc<Texture>| Placed { texture: Arc::clone(texture), frame_from_world: rigid };
-        let given_outlines = scored.map(|scored| Placed {
-            frame_from_world: scored.reading.prepared.world_from_grid().affine_part(),
-            ..placed(&scored.outlines)
-        });
-        let scan = Self {
+        let (terrain, laid) =
+            (session.findings.terrain.ready(), session.overlay.as_ref().and_then(|overlay| overlay.laid.ready()));
+        let [frame_from_world, world_from_frame] = match frame {
+            Frame::Acquired => [Mapping::identity(); 2],
+            Frame::Straightened => {
+                let rigid = located?.alignment.upright_from_world();
+                [rigid, rigid.inverse()].map(Mapping::affine)
+            }
+            Frame::Input => [scored?.reading.prepared.grid_from_world(), scored?.reading.prepared.world_from_grid()],
+        };
+        let by = |frame_from_world: Affine| {
+            move |texture: &Arc<Texture>| Placed { texture: Arc::clone(texture), frame_from_world }
+        };
+        let (placed, own) = (by(frame_from_world.affine_part()), by(Affine::identity()));
+        let given = scored.map(|scored| scored.reading.prepared.world_from_grid().affine_part());
+        let world_from_aligned = located.map(|located| located.alignment.world_from_aligned).or(given);
+        let overlay =
+            |placed: Option<Placed>| placed.zip(laid).map(|(own, laid)| (own, laid.is_signed, !laid.is_whole_numbers));
+        let scan = Layers {
             image: placed(&session.picture.texture),
             heat: heat.map(|heat| placed(&heat.on_scan)),
-            outlines: located.map(|located| placed(&located.outlines)).or(given_outlines),
+            outlines: located
+                .map(|own| placed(&own.outlines))
+                .or(scored.zip(given).map(|(own, way)| by(way)(&own.outlines))),
             field_of_view: scored.map(|scored| placed(&scored.field_of_view)),
+            labels: terrain.map(|terrain| placed(&terrain.labels)),
+            overlay: overlay(laid.map(|laid| placed(&laid.on_scan))),
+            solid: terrain.map(|terrain| (placed(&terrain.solid), heat.map(|heat| placed(&heat.on_scan)))),
             usual_levels: session.picture.levels,
             head: session.picture.head,
+            brain: world_from_aligned
+                .map_or(session.picture.head, |way| brain_box(&(frame_from_world.affine_part() * way))),
             sides_known: session.case.scan.orientation == Orientation::Known,
-            frame_from_world: Mapping::affine(rigid),
-            world_from_frame: Mapping::affine(rigid.inverse()),
             is_signed: heat.is_some_and(|heat| heat.is_signed),
-            session,
-            frame,
+            is_faceless: session.is_faceless,
         };
-        Some(match frame {
+        let layers = match frame {
             Frame::Acquired => scan,
-            Frame::Straightened => Self {
+            Frame::Straightened => Layers {
                 head: (template::BOX.0 - Vector::new(4.0, 4.0, 0.0), template::BOX.1 + Vector::new(4.0, 12.0, 4.0)),
                 ..scan
             },
-            Frame::Input => {
-                let scored = scored?;
-                Self {
-                    image: placed(&scored.input.texture),
-                    heat: heat.map(|heat| placed(&heat.on_input)),
-                    outlines: Some(placed(&scored.outlines)),
-                    field_of_view: None,
-                    usual_levels: scored.input.levels,
-                    head: scored.reading.prepared.recipe.grid().bounds(),
-                    frame_from_world: scored.reading.prepared.grid_from_world(),
-                    world_from_frame: scored.reading.prepared.world_from_grid(),
-                    ..scan
-                }
-            }
-        })
+            Frame::Input => Layers {
+                image: own(&scored?.input.texture),
+                heat: heat.map(|heat| own(&heat.on_input)),
+                outlines: Some(own(&scored?.outlines)),
+                field_of_view: None,
+                labels: session.findings.surveyed.ready().map(|surveyed| own(&surveyed.labels_on_input)),
+                overlay: overlay(laid.and_then(|laid| laid.on_input.as_ref()).map(own)),
+                usual_levels: scored?.input.levels,
+                head: scored?.reading.prepared.recipe.grid().bounds(),
+                ..scan
+            },
+        };
+        Some(Self { layers, frame_from_world, world_from_frame, frame, session })
     }
 
     /// A point of this frame in MNI space, once the way is known.
@@ -126,6 +177,8 @@ impl<'a> Scene<'a> {
             registered.or_else(|| Some(session.prepared()?.labels_of(&part))).map(|labels| labels.data()[0])
         });
         let region = label.and_then(template::region_name);
-        Readout { voxel, position, is_in_mni: self.frame == Frame::Input, heat, region }
+        let laid = session.overlay.as_ref().and_then(|overlay| overlay.laid.ready());
+        let overlay = laid.map(|laid| laid.values.grid().voxel_at(&world).map_or(0.0, |voxel| laid.values.at(voxel)));
+        Readout { voxel, position, is_in_mni: self.frame == Frame::Input, heat, overlay, region }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::heat::Scales;
 use super::job::{Jobs, Slot};
-use super::{Heat, Picker, Picture, Plane, Texture};
+use super::{Findings, Heat, Overlay, Picker, Picture, Plane, Texture};
 use crate::anatomy::{Alignment, template};
 use crate::base::{Error, Result};
 use crate::evaluate::GroupMap;
@@ -17,7 +17,7 @@ use crate::models::{self, Mode, Model};
 use crate::ops::Device;
 use crate::pipeline::{Case, Choices, Heatmap, Prepared, Reading};
 use crate::report::Drawing;
-use crate::volume::{Affine, Grid, Mapping, Point, Vector, Volume};
+use crate::volume::{Affine, Grid, Mapping, Point, Volume};
 
 pub struct Located {
     pub alignment: Arc<Alignment>,
@@ -46,6 +46,8 @@ pub struct Session {
     pub located: Slot<Located>,
     pub scored: Slot<Scored>,
     pub heat: Slot<Heat>,
+    pub findings: Findings,
+    pub overlay: Option<Overlay>,
     /// The results of other models, by their paths.
     pub compared: Vec<(PathBuf, Slot<Reading>)>,
     /// A layer, a plane, and the sheet of its feature maps, while that is on show.
@@ -53,13 +55,14 @@ pub struct Session {
     /// What the heat is of, or the one that is to take its place.
     asked: Option<Request>,
     next_heat: Slot<Heat>,
-    longest_side: usize,
+    pub(super) longest_side: usize,
+    /// It holds nothing but a brain.
+    pub(super) is_faceless: bool,
 }
 
 /// A grid in the scan's world that covers the template's head, for what a warp must carry there.
 pub(super) fn carrier(world_from_aligned: Affine, spacing: f64) -> Grid {
-    let grid =
-        Grid::covering((template::BOX.0 - Vector::repeat(12.0), template::BOX.1 + Vector::repeat(12.0)), spacing);
+    let grid = Grid::covering(template::WIDE_BOX, spacing);
     Grid { world_from_voxel: world_from_aligned * grid.world_from_voxel, ..grid }
 }
 
@@ -86,6 +89,9 @@ impl Session {
             located,
             scored,
             heat,
+            findings: Findings::default(),
+            overlay: None,
+            is_faceless: false,
             compared: Vec::new(),
             features: None,
             asked: None,
@@ -107,18 +113,15 @@ impl Session {
         };
         Ok(Self {
             heat: Slot::Ready(Heat::new(heatmap, group.scale, group.is_signed)),
+            is_faceless: true,
             ..Self::new(case, scan, longest_side)
         })
     }
 
     /// Any preparation of the scan that there is.
-    pub(super) fn prepared(&self) -> Option<&Prepared> {
-        Some(
-            self.scored
-                .ready()
-                .map(|scored| &scored.reading.prepared)
-                .or(self.heat.ready().map(|heat| &heat.heatmap.prepared))?,
-        )
+    pub(super) fn prepared(&self) -> Option<&Arc<Prepared>> {
+        let scored = self.scored.ready().map(|scored| &scored.reading.prepared);
+        scored.or(self.heat.ready().map(|heat| &heat.heatmap.prepared))
     }
 
     /// To MNI space and from it, once the way is known.
@@ -137,9 +140,15 @@ impl Session {
     pub(super) fn forget_result(&mut self) {
         (self.features, self.asked, self.next_heat) = (None, None, Slot::Empty);
         (self.scored, self.heat, self.compared) = (Slot::Empty, Slot::Empty, Vec::new());
+        self.findings.forget_map();
+        self.overlay.iter_mut().for_each(Overlay::lift);
+        if !self.case.is_raw() {
+            // Where its brain is depends on the model's grid.
+            self.findings = Findings::default();
+        }
     }
 
-    pub(super) fn activity(&self) -> Option<(&'static str, f32)> {
+    pub fn activity(&self) -> Option<(&'static str, f32)> {
         self.located
             .stage()
             .or(self.scored.stage())
@@ -147,6 +156,8 @@ impl Session {
             .or(self.next_heat.stage())
             .or(self.features.as_ref().and_then(|(.., sheet)| sheet.stage()))
             .or(self.compared.iter().find_map(|(_, slot)| slot.stage()))
+            .or(self.overlay.as_ref().and_then(|overlay| overlay.laid.stage()))
+            .or(self.findings.activity())
     }
 
     /// Why there is no score, if that is settled.
@@ -227,6 +238,7 @@ impl Session {
     fn explain(&mut self, jobs: &Jobs, request: &Request, scales: &Scales) {
         if !matches!(self.next_heat, Slot::Empty | Slot::Running(_)) {
             self.heat = std::mem::take(&mut self.next_heat);
+            self.findings.forget_map();
         }
         let Some(scored) = self.scored.ready().filter(|_| self.asked.as_ref() != Some(request)) else { return };
         let is_move = self.asked.clone().is_some_and(|asked| asked.looking_from(request.origin) == *request);
@@ -237,6 +249,11 @@ impl Session {
             (Arc::clone(&scored.reading), self.asked.insert(request.clone()).clone(), scales.clone());
         let job = Slot::Running(jobs.start("Explaining", move |progress| Heat::of(&reading, &own, &scales, progress)));
         self.next_heat = Slot::Empty;
-        *(if is_move { &mut self.next_heat } else { &mut self.heat }) = job;
+        if is_move {
+            self.next_heat = job;
+        } else {
+            self.heat = job;
+            self.findings.forget_map();
+        }
     }
 }

@@ -62,7 +62,7 @@ pub struct Training {
     pub glimpse: Option<Arc<Glimpse>>,
     /// The next one, and what it is of.
     drawing: Slot<Arc<Glimpse>>,
-    drawn: Option<(Arc<Preview>, Convention)>,
+    drawn: Option<(Arc<Preview>, (Convention, bool))>,
 }
 
 #[derive(Default)]
@@ -104,18 +104,29 @@ impl Setup {
     }
 }
 
+/// However the window ends, a training saves first.
+impl Drop for Training {
+    fn drop(&mut self) {
+        let Slot::Running(job) = &mut self.outcome else { return };
+        self.monitor.progress.cancel();
+        job.wait();
+        if let Some(Err(error @ (Error::File { .. } | Error::Failed(_)))) = job.take() {
+            eprintln!("error: the training was not saved: {error}");
+        }
+    }
+}
+
 impl Training {
-    fn poll(&mut self, jobs: &Jobs, convention: Convention) {
+    fn poll(&mut self, jobs: &Jobs, style: (Convention, bool)) {
         self.outcome.poll();
         self.drawing.poll();
         self.glimpse = self.drawing.ready().cloned().or(self.glimpse.take());
         match (self.monitor.status().preview.clone(), &self.drawn) {
             (None, _) => (self.glimpse, self.drawing) = (None, Slot::Empty),
-            (Some(new), Some((old, drawn_in))) if Arc::ptr_eq(&new, old) && convention == *drawn_in => {}
+            (Some(new), Some((old, drawn_in))) if Arc::ptr_eq(&new, old) && style == *drawn_in => {}
             (Some(new), _) => {
-                self.drawn = Some((Arc::clone(&new), convention));
-                self.drawing =
-                    Slot::Running(jobs.start("Drawing", move |_| Ok(Arc::new(Glimpse::new(&new, convention)))));
+                self.drawn = Some((Arc::clone(&new), style));
+                self.drawing = Slot::Running(jobs.start("Drawing", move |_| Ok(Arc::new(Glimpse::new(&new, style)))));
             }
         }
     }
@@ -126,16 +137,6 @@ impl Training {
 
     pub fn is_stopping(&self) -> bool {
         self.is_running() && self.monitor.progress.check().is_err()
-    }
-}
-
-/// However the window goes, the training saves first.
-impl Drop for Training {
-    fn drop(&mut self) {
-        self.monitor.progress.cancel();
-        if let Slot::Running(job) = &self.outcome {
-            job.wait();
-        }
     }
 }
 
@@ -274,8 +275,8 @@ impl Trainer {
         Ok(())
     }
 
-    pub(super) fn poll(&mut self, jobs: &Jobs, convention: Convention) {
-        self.training.iter_mut().for_each(|training| training.poll(jobs, convention));
+    pub(super) fn poll(&mut self, jobs: &Jobs, style: (Convention, bool)) {
+        self.training.iter_mut().for_each(|training| training.poll(jobs, style));
         let Some(planned) = self.planning.as_mut().and_then(Job::take) else { return };
         self.setup = planned.unwrap_or_else(|error| Setup { obstacle: Some(error), ..Setup::default() });
         self.planning = None;

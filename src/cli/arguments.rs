@@ -46,6 +46,8 @@ pub struct Window {
     pub prepared: bool,
     #[command(flatten)]
     pub scan: ScanOptions,
+    #[command(flatten)]
+    pub view: super::view::ViewOptions,
 }
 
 #[derive(Args)]
@@ -80,7 +82,13 @@ impl Global {
 #[derive(Subcommand)]
 pub enum Command {
     /// Print each scan's size, position, values and warnings
-    Info(Scans),
+    Info {
+        #[command(flatten)]
+        scans: Scans,
+        /// Also the fingerprint of the voxels, which a report carries
+        #[arg(long)]
+        fingerprint: bool,
+    },
     /// List the series in a DICOM folder, disc or zip, the best for scoring first
     Series { scan: PathBuf },
     /// Write a scan as NIfTI, with the same voxels at the same positions
@@ -93,6 +101,10 @@ pub enum Command {
     Explain(Explain),
     /// Draw a layer's strongest feature maps for each scan
     Features(Features),
+    /// Write a scan's result, key slices and regions as one page of PDF
+    Report(Box<super::pictures::Report>),
+    /// Draw a scan's panes with its heatmap as PNG, or a sweep or a turn as GIF
+    Image(Box<super::pictures::Image>),
     /// Write a BIDS folder of heads with simulated atrophy, and its true maps
     Simulate(Box<super::simulate::Simulate>),
     /// Train a network on a cohort
@@ -108,6 +120,8 @@ pub enum Command {
     Models(Models),
     /// Test each device against the CPU, and time the networks on it
     Devices(super::devices::Devices),
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

@@ -7,21 +7,23 @@ mod evaluate;
 mod model_commands;
 mod options;
 mod outputs;
+mod pictures;
 mod result;
 mod scan_commands;
 mod shards;
 mod simulate;
 mod train;
+mod view;
 mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::base::{Error, Result};
 use crate::hardware::Choice;
 use crate::simulate::Sample;
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Global, Window};
 
 /// How a command that ran to its end went.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +46,26 @@ pub fn main() -> ExitCode {
     }
 }
 
+fn open_window(window: Window, global: &Global) -> Result<()> {
+    use crate::app::Command::{ChooseDevice, OpenModel, OpenWith, Present, Recall};
+    // The window opens `auto` in the background. A device that is named must be there.
+    (global.device != Choice::Auto).then(|| global.device.select()).transpose()?;
+    let samples = Sample::ALL.into_iter().rev().filter(|_| window.demo).map(Sample::path);
+    let (paths, recalled) = (Vec::from_iter(samples.chain(window.paths)), window.view.commands());
+    if paths.is_empty() && !recalled.is_empty() {
+        return Err(Error::Usage("the options of a view need a scan".into()));
+    }
+    let opening = [
+        ChooseDevice(global.device),
+        Present(window.view.present),
+        OpenWith(paths, window.scan.choices(window.prepared)),
+    ];
+    crate::gui::run(
+        window.prepared,
+        opening.into_iter().chain(window.model.map(OpenModel)).chain([Recall(recalled)]).collect(),
+    )
+}
+
 fn run(arguments: Arguments) -> Result<Completion> {
     let Arguments { command, window, global } = arguments;
     global.device.check()?;
@@ -53,32 +75,29 @@ fn run(arguments: Arguments) -> Result<Completion> {
     // Before a command's name, these would be taken for the window's and dropped.
     let for_window = !window.paths.is_empty()
         || window.demo
+        || window.view != Default::default()
         || window.model.is_some()
         || window.scan.choices(window.prepared) != Default::default();
     if for_window && command.is_some() {
         return Err(Error::Usage("a command's scans and options go after its name".into()));
     }
     match command {
-        None => {
-            // The window opens `auto` in the background. A device that is named must be there.
-            (global.device != Choice::Auto).then(|| global.device.select()).transpose()?;
-            let samples = Sample::ALL.into_iter().rev().filter(|_| window.demo).map(Sample::path);
-            crate::gui::run(
-                samples.chain(window.paths).collect(),
-                window.model,
-                window.scan.choices(window.prepared),
-                global.device,
-            )
-            .map(|()| Completion::Whole)
-        }
+        None => open_window(window, &global).map(|()| Completion::Whole),
         Some(Command::Devices(command)) => devices::run(&command, &global).map(|()| Completion::Whole),
-        Some(Command::Info(command)) => scan_commands::info(&command, &global),
+        Some(Command::Info { scans, fingerprint }) => scan_commands::info(&scans, fingerprint, &global),
         Some(Command::Series { scan }) => scan_commands::series(&scan, &global),
         Some(Command::Convert(command)) => scan_commands::convert(&command, &global),
         Some(Command::Prepare(command)) => scan_commands::prepare(&command, &global),
         Some(Command::Classify(command)) => result::classify(&command, &global),
         Some(Command::Explain(command)) => result::explain(&command, &global),
         Some(Command::Features(command)) => result::features(&command, &global),
+        Some(Command::Report(command)) => pictures::report(&command, &global),
+        Some(Command::Image(command)) => pictures::image(&command, &global),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "sulcus", &mut script);
+            batch::print(String::from_utf8_lossy(&script)).map(|()| Completion::Whole)
+        }
         Some(Command::Evaluate(command)) => evaluate::evaluate(&command, &global),
         Some(Command::Metrics(command)) => evaluate::metrics(&command, &global).map(|()| Completion::Whole),
         Some(Command::Group(command)) => evaluate::group(&command, &global).map(|()| Completion::Whole),

@@ -7,15 +7,19 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use toml::Value;
 
 use super::arguments::Global;
-use crate::base::{Error, Result, Shard};
+use crate::base::{Result, Shard};
 use crate::explain::{Baseline, Method, Request};
 use crate::models::Model;
 use crate::volume::Point;
 
-pub fn point(text: &str) -> Result<Point, &'static str> {
+pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
     let numbers: Option<Vec<f64>> =
-        text.split(',').map(|part| part.trim().parse().ok().filter(|value: &f64| value.abs() < 1e9)).collect();
-    numbers.and_then(|numbers| <[f64; 3]>::try_from(numbers).ok()).map(Point::from).ok_or("write it like -27,-17,-16")
+        text.split(',').map(|part| part.trim().parse().ok().filter(|value: &f64| value.abs() < 1e30)).collect();
+    numbers.and_then(|numbers| numbers.try_into().ok()).ok_or(format!("write {N} numbers with commas between them"))
+}
+
+pub fn point(text: &str) -> Result<Point, &'static str> {
+    numbers(text).ok().map(Point::from).filter(|point| point.coords.amax() < 1e9).ok_or("write it like -27,-17,-16")
 }
 
 #[derive(Args)]
@@ -78,7 +82,7 @@ impl CohortOptions {
     }
 }
 
-fn method() -> impl TypedValueParser<Value = Method> {
+pub fn method() -> impl TypedValueParser<Value = Method> {
     let named = |name: String| Method::named(&name).ok_or("no such method");
     PossibleValuesParser::new(Method::ALL.map(Method::name)).try_map(named)
 }
@@ -110,18 +114,8 @@ pub struct MapOptions {
 
 impl MapOptions {
     pub fn request(&self, model: &Model, global: &Global) -> Result<Request> {
-        let usual = Request::default_for(model);
-        let needs_layered = self.layer.is_some() && !usual.method.uses_layer();
-        let usual = usual.by(self.method.unwrap_or(if needs_layered { Method::GradCam } else { usual.method }), model);
-        if self.layer.is_some() && !usual.method.uses_layer() {
-            return Err(Error::Usage(format!(
-                "{} is taken at the network's input, so it has no --layer",
-                usual.method.name()
-            )));
-        }
+        let usual = crate::app::map_for(model, self.method, self.class.clone(), self.layer.clone())?;
         let request = Request {
-            class: self.class.clone().unwrap_or(usual.class),
-            layer: self.layer.clone().unwrap_or(usual.layer),
             smoothing: self.smooth,
             samples: self.samples,
             noise: self.noise.unwrap_or(usual.noise),

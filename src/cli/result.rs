@@ -1,5 +1,6 @@
 //! The commands that score: `classify`, `explain` and `features`.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -19,12 +20,8 @@ use crate::pipeline::{CAVEAT, NOTICE, Reading, scans_at_once};
 use crate::report::{self, Convention, Palette};
 use crate::volume::Point;
 
-fn batch<'a>(
-    scoring: &'a Scoring,
-    global: &'a Global,
-    description: &Description,
-    (device, mode): (&Device, Mode),
-) -> Batch<'a> {
+/// With the fields that every result has.
+pub fn batch_of<'a>(paths: &'a [PathBuf], global: &'a Global, description: &Description, device: &Device) -> Batch<'a> {
     let statement = description.training.statement();
     let common = [
         ("model", description.name.as_str()),
@@ -35,18 +32,30 @@ fn batch<'a>(
     ];
     Batch {
         common: common.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
+        ..Batch::new(paths, global, 1)
+    }
+}
+
+fn batch<'a>(
+    scoring: &'a Scoring,
+    global: &'a Global,
+    description: &Description,
+    (device, mode): (&Device, Mode),
+) -> Batch<'a> {
+    Batch {
         shard: scoring.shard.get(),
-        ..Batch::new(&scoring.scans.paths, global, scans_at_once(device, mode))
+        at_once: scans_at_once(device, mode),
+        ..batch_of(&scoring.scans.paths, global, description, device)
     }
 }
 
 /// The model is read while the device is tested.
-fn load(scoring: &Scoring, global: &Global) -> Result<(Arc<Model>, Device)> {
-    let (model, selection) = rayon::join(|| models::load(&scoring.model), || global.select_device());
+pub fn load(model: &Path, global: &Global) -> Result<(Arc<Model>, Device)> {
+    let (model, selection) = rayon::join(|| models::load(model), || global.select_device());
     Ok((Arc::new(model?), selection?.device))
 }
 
-fn print_footer(global: &Global, description: &Description) -> Result<()> {
+pub fn print_footer(global: &Global, description: &Description) -> Result<()> {
     if global.json {
         return Ok(());
     }
@@ -72,7 +81,13 @@ fn score(
     let (description, choices) = (&model.description, scoring.scans.options.choices(scoring.prepared));
     let prepared = scan_commands::prepared(&scoring.scans.paths[index], choices, &description.recipe, record)?;
     let reading = record.timed("score", || prepared.score(model, scoring.age, mode, device, &Progress::default()))?;
-    if scoring.age.is_some() && reading.age.is_none() {
+    describe(&reading, scoring.age, record);
+    Ok(reading)
+}
+
+pub fn describe(reading: &Reading, given_age: Option<f64>, record: &mut Record) {
+    let description = &reading.model.description;
+    if given_age.is_some() && reading.age.is_none() {
         record.warnings.push("This model does not use age, so the age given had no effect.".into());
     }
     record.warnings.extend(reading.evaluation.trouble().cloned());
@@ -101,7 +116,6 @@ fn score(
     }
     record.lines.extend(reading.age.map(|years| format!("Age used: {years}")));
     record.set("notes", &description.notes);
-    Ok(reading)
 }
 
 fn table_row(fields: &Map<String, Value>, description: &Description) -> Vec<String> {
@@ -137,7 +151,7 @@ fn place(given: Option<Point>, reading: &Reading) -> Point {
 }
 
 pub fn features(command: &Features, global: &Global) -> Result<Completion> {
-    let (scoring, (model, device)) = (&command.scoring, load(&command.scoring, global)?);
+    let (scoring, (model, device)) = (&command.scoring, load(&command.scoring.model, global)?);
     let usual = Request::default_for(&model).by(Method::GradCam, &model);
     let layer = Request { layer: command.layer.clone().unwrap_or(usual.layer), ..usual }.checked(&model)?.layer;
     let outputs = outputs::plan(&scoring.scans.paths, &command.out, [&format!("{layer}.{}", command.format)])?;
@@ -166,7 +180,7 @@ pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
         )));
     }
     command.csv.iter().try_for_each(|path| outputs::check_writable(folder_of(path)))?;
-    let (model, device) = load(scoring, global)?;
+    let (model, device) = load(&scoring.model, global)?;
     let description = &model.description;
     let values = match &description.output {
         Output::Score { .. } => vec!["score".into()],
@@ -191,7 +205,7 @@ pub fn classify(command: &Classify, global: &Global) -> Result<Completion> {
 
 pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
     let scoring = &command.scoring;
-    let (model, device) = load(scoring, global)?;
+    let (model, device) = load(&scoring.model, global)?;
     let request = command.map.request(&model, global)?;
     let method = request.method;
     if command.at.is_some() && method != Method::Attention {

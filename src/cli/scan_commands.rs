@@ -9,7 +9,7 @@ use super::arguments::{Convert, Global, Prepare, Scans};
 use super::batch::{Batch, Record, print};
 use super::{Completion, outputs};
 use crate::anatomy::Recipe;
-use crate::base::{Error, Progress, Result};
+use crate::base::{Error, Progress, Result, hex};
 use crate::formats::{self, Orientation, Scan, Source, Space, write_volume};
 use crate::pipeline::{Case, Choices, Prepared};
 use crate::volume::{AxisOrder, rows_of};
@@ -32,7 +32,7 @@ pub fn prepared(path: &Path, choices: Choices, recipe: &Recipe, record: &mut Rec
     Ok(Arc::new(prepared))
 }
 
-pub fn info(scans: &Scans, global: &Global) -> Result<Completion> {
+pub fn info(scans: &Scans, wants_fingerprint: bool, global: &Global) -> Result<Completion> {
     let describe = |index: usize, record: &mut Record| {
         let scan = read(&scans.paths[index], scans.options.choices(false), record)?;
         let (rows, statistics, spacing) = (rows_of(&scan.grid.world_from_voxel), scan.statistics, scan.grid.spacing());
@@ -60,6 +60,11 @@ pub fn info(scans: &Scans, global: &Global) -> Result<Completion> {
             .into_iter()
             .for_each(|(name, value)| record.set(name, value));
         record.set("non_finite", statistics.non_finite);
+        if wants_fingerprint {
+            let fingerprint = hex(&Case::new(Arc::new(scan), scans.options.choices(false))?.fingerprint());
+            record.lines.push(format!("Fingerprint  {fingerprint}"));
+            record.set("fingerprint", fingerprint);
+        }
         Ok(())
     };
     Batch::new(&scans.paths, global, 8).run(describe, drop)
@@ -107,7 +112,7 @@ pub fn prepare(command: &Prepare, global: &Global) -> Result<Completion> {
     let write = |index: usize, record: &mut Record| {
         let prepared =
             prepared(&paths[index], command.scans.options.choices(command.prepared), &command.recipe, record)?;
-        let (mask, labels) = record.timed("segment", || prepared.segment());
+        let (mask, labels) = record.timed("segment", || prepared.segment(&prepared.case.volume));
         let [input_path, mask_path, labels_path] = &outputs[index];
         record.timed("write", || {
             write_volume(input_path, &prepared.volume(), Space::Mni)?;

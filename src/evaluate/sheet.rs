@@ -39,6 +39,13 @@ pub enum Column {
     Own(String),
 }
 
+impl Column {
+    /// Whether its cells are sure to hold no name, ID or path.
+    pub fn names_nobody(&self) -> bool {
+        !matches!(self, Self::Subject | Self::Session | Self::Path | Self::Note | Self::Reasons(_) | Self::Own(_))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     /// Rules such as `age>70`, and words to look for.

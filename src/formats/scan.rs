@@ -89,6 +89,18 @@ impl Scan {
         self.shape.iter().skip(3).product()
     }
 
+    /// Its matrix and its voxel, for a person to read.
+    pub fn size_texts(&self) -> (String, String) {
+        let voxel = self.grid.spacing().map(|size| ((size * 100.0).round() / 100.0).to_string());
+        (self.grid.shape.map(|side| side.to_string()).join(" × "), voxel.join(" × ") + " mm")
+    }
+
+    /// The series' title is the only text of a header that a warning holds, and someone may have typed a name into it.
+    pub fn shown_warnings(&self, identifies: bool) -> impl Iterator<Item = String> {
+        let title = self.study.as_ref().map(|study| &study.series).filter(|title| !identifies && !title.is_empty());
+        self.warnings.iter().map(move |text| title.map_or(text.clone(), |title| text.replace(title, "one")))
+    }
+
     /// The samples of one volume, counted from 0.
     fn span(&self, index: usize) -> Result<Range<usize>> {
         if index >= self.volume_count() {

@@ -5,13 +5,30 @@ use eframe::egui::{
 };
 
 use super::dialog::{Dialog, Wanted};
-use super::theme;
 use super::widgets::{self, Choice, number};
-use crate::app::{App, Command, Frame, Readout, Scene, ShelfCommand, Tab};
+use super::{presenting, theme};
+use crate::app::{App, Command, Readout, ShelfCommand, Tab};
 use crate::simulate::{Grade, Sample};
 
-pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) {
-    let whole = ui.max_rect();
+/// Gives whether the sheet of keys was asked for.
+fn window_menu(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) -> bool {
+    widgets::menu_page(ui, 220.0);
+    ui.button("Picture of the window…").clicked().then(|| dialog.ask(ui.ctx(), Wanted::Photograph));
+    let wants_keys = ui.add(Button::new("Mouse and keys").shortcut_text("F1")).clicked();
+    ui.separator();
+    widgets::heading(ui, "Size of the text");
+    for size in [None, Some(1.0), Some(1.25), Some(1.5), Some(2.0)] {
+        let title = size.map_or("To suit the screen".into(), |size: f32| format!("{}%", 100.0 * size));
+        let option = ui.selectable_label(size == app.memory.settings.text_size, title);
+        commands.extend(
+            option.on_hover_text("As far as the window has room").clicked().then_some(Command::SetTextSize(size)),
+        );
+    }
+    wants_keys
+}
+
+/// Gives whether the sheet of keys was asked for.
+pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Command>) -> bool {
     ui.horizontal_centered(|ui| {
         ui.spacing_mut().interact_size.y = 28.0;
         ui.label(RichText::new("Sulcus").font(theme::strong(18.0)));
@@ -30,6 +47,7 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
             }
         };
         ui.menu_button("Open", |ui| {
+            widgets::menu_page(ui, 200.0);
             offer(ui, Button::new("Scan files…").shortcut_text("Ctrl+O"), Wanted::Files);
             offer(ui, Button::new("DICOM folder or disc…"), Wanted::Folder);
             offer(
@@ -51,7 +69,7 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
                 let option = ui.selectable_label(app.model_path() == Some(path), name);
                 commands.extend(
                     option
-                        .on_hover_text(path.display().to_string())
+                        .on_hover_text(presenting::private(ui.ctx(), path.to_string_lossy(), name))
                         .clicked()
                         .then(|| Command::ChooseModel(path.into())),
                 );
@@ -75,71 +93,54 @@ pub fn toolbar(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<C
             ui.label(RichText::new("Research use only").font(theme::strong(13.0)).color(theme::CAUTION));
             ui.add_space(6.0);
             super::device::menu(ui, app, commands);
+            let wants_keys = ui.menu_button("Window", |ui| window_menu(ui, app, dialog, commands)).inner;
+            let present = ui.add(Button::new("Present").selected(app.is_presenting()));
+            let present = present
+                .on_hover_text("Large type and the keys that you press, with no faces, names, IDs or paths (F5)");
+            commands.extend(present.clicked().then(|| Command::Present(!app.is_presenting())));
+            wants_keys == Some(true)
+        })
+        .inner
+    })
+    .inner
+}
+
+fn read_out(ui: &mut Ui, readout: &Readout) {
+    let [x, y, z] = readout.position.coords.into();
+    let space = if readout.is_in_mni { "MNI" } else { "Position" };
+    let fields = [
+        ("Voxel", 140.0, readout.voxel.map(|([i, j, k], _)| format!("{i}, {j}, {k}"))),
+        (space, 212.0, Some(format!("{x:.1}, {y:.1}, {z:.1} mm"))),
+        ("Intensity", 116.0, readout.voxel.map(|(_, value)| number(value))),
+        ("Map", 96.0, readout.heat.map(|value| number(value.into()))),
+    ];
+    for (name, width, value) in
+        fields.into_iter().chain(readout.overlay.map(|value| ("Overlay", 106.0, Some(number(value.into())))))
+    {
+        ui.allocate_ui_with_layout(vec2(width, 20.0), Layout::left_to_right(Align::Center), |ui| {
+            ui.set_width(width);
+            let label = widgets::note(ui, name);
+            ui.label(RichText::new(value.as_deref().unwrap_or("–")).font(theme::regular(13.0))).labelled_by(label.id);
         });
-    });
-    if let Some(session) = app.session.as_ref().filter(|_| app.tab == Tab::Review) {
-        let frames = [
-            (Frame::Acquired, "As acquired", "The scan along the scanner's axes (1)"),
-            (
-                Frame::Straightened,
-                "Straightened",
-                "The scan turned upright at full resolution, once it is registered (2)",
-            ),
-            (Frame::Input, "Network input", "Exactly what the network sees, once the scan is scored (3)"),
-        ];
-        let choices = frames.map(|(value, title, hint)| Choice {
-            value,
-            title,
-            hint,
-            enabled: Scene::new(session, value).is_some(),
-        });
-        let mut place = egui::Rect::from_center_size(whole.center(), vec2(340.0, 28.0));
-        place = place.translate(vec2((whole.left() + 608.0 - place.left()).max(0.0), 0.0));
-        let chosen = widgets::segments(
-            &mut ui.new_child(UiBuilder::new().max_rect(place)),
-            place.width(),
-            app.view.frame,
-            &choices,
-        );
-        commands.extend(chosen.map(Command::SetFrame));
     }
+    readout.region.map(|region| ui.add(Label::new(RichText::new(region).font(theme::strong(13.0))).truncate()));
 }
 
 pub fn status(ui: &mut Ui, app: &App, readout: Option<&Readout>) {
-    ui.horizontal_centered(|ui| {
-        if let Some(readout) = readout {
-            let [x, y, z] = readout.position.coords.into();
-            let space = if readout.is_in_mni { "MNI" } else { "Position" };
-            let fields = [
-                ("Voxel", 150.0, readout.voxel.map(|([i, j, k], _)| format!("{i}, {j}, {k}"))),
-                (space, 230.0, Some(format!("{x:.1}, {y:.1}, {z:.1} mm"))),
-                ("Intensity", 130.0, readout.voxel.map(|(_, value)| number(value))),
-                ("Map", 110.0, readout.heat.map(|value| number(value.into()))),
-            ];
-            for (name, width, value) in fields {
-                ui.allocate_ui_with_layout(vec2(width, 20.0), Layout::left_to_right(Align::Center), |ui| {
-                    ui.set_width(width);
-                    let label = widgets::note(ui, name);
-                    ui.label(RichText::new(value.as_deref().unwrap_or("–")).font(theme::regular(13.0)))
-                        .labelled_by(label.id);
-                });
-            }
-            readout
-                .region
-                .into_iter()
-                .for_each(|region| drop(ui.label(RichText::new(region).font(theme::strong(13.0)))));
+    let training = app.trainer.training.as_ref().filter(|training| training.is_running() && app.tab != Tab::Train);
+    let training = training.map(|training| match training.monitor.is_asked_to_pause() {
+        true => ("Training is paused", 0.0),
+        false => training.monitor.progress.stage(),
+    });
+    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        if let Some((stage, fraction)) = app.activity().filter(|(stage, _)| !stage.is_empty()).or(training) {
+            ui.add(ProgressBar::new(fraction).desired_width(100.0).desired_height(5.0).fill(theme::ACCENT));
+            ui.label(RichText::new(format!("{stage}…")).font(theme::regular(13.0)));
+        } else if let Some(news) = app.saving.news() {
+            let text = RichText::new(presenting::private(ui.ctx(), news, "Done")).font(theme::regular(13.0));
+            ui.allocate_ui(vec2(260.0, 20.0), |ui| ui.add(Label::new(text.color(theme::ACCENT)).truncate()));
         }
-        let training = app.trainer.training.as_ref().filter(|training| training.is_running() && app.tab != Tab::Train);
-        let training = training.map(|training| match training.monitor.is_asked_to_pause() {
-            true => ("Training is paused", 0.0),
-            false => training.monitor.progress.stage(),
-        });
-        if let Some((stage, fraction)) = app.activity().or(training) {
-            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-                ui.add(ProgressBar::new(fraction).desired_width(120.0).desired_height(5.0).fill(theme::ACCENT));
-                ui.add(Label::new(RichText::new(format!("{stage}…")).font(theme::regular(13.0))).truncate());
-            });
-        }
+        ui.with_layout(Layout::left_to_right(Align::Center), |ui| readout.map(|readout| read_out(ui, readout)));
     });
 }
 
@@ -154,7 +155,9 @@ pub fn errors(context: &egui::Context, errors: &[String], commands: &mut Vec<Com
         theme::card(theme::DANGER_FILL).inner_margin(14).stroke((1.0, theme::DANGER)).show(ui, |ui| {
             ui.set_width(560.0);
             ui.label(RichText::new("That did not work").font(theme::strong(14.0)).color(theme::DANGER));
-            errors.iter().rev().take(4).for_each(|error| drop(ui.add(Label::new(error).selectable(true))));
+            for error in errors.iter().rev().take(if presenting::is_on(context) { 1 } else { 4 }) {
+                ui.add(Label::new(presenting::private(context, error, presenting::HIDDEN_FAILURE)).selectable(true));
+            }
             commands.extend(ui.button("Dismiss").clicked().then_some(Command::DismissErrors));
         });
     });

@@ -1,6 +1,6 @@
 //! The catalogue of models, and the offer of the one that was trained on patients.
 
-use eframe::egui::{Align, Button, Context, Id, Layout, Modal, ProgressBar, RichText, ScrollArea, Ui};
+use eframe::egui::{Align, Button, Context, Layout, ProgressBar, RichText, ScrollArea, Ui};
 
 use super::dialog::{Dialog, Wanted};
 use super::{theme, widgets};
@@ -68,25 +68,20 @@ pub fn show(context: &Context, app: &App, dialog: &mut Dialog, commands: &mut Ve
     if !app.shelf.shows_catalogue {
         return;
     }
-    let modal =
-        Modal::new(Id::unique("catalogue")).frame(theme::card(theme::PANEL).inner_margin(22.0)).show(context, |ui| {
-            ui.set_width(600.0);
-            ui.label(RichText::new("Models").font(theme::strong(22.0)));
-            ui.add_space(4.0);
-            ScrollArea::vertical().max_height(context.content_rect().height() - 200.0).show(ui, |ui| {
-                for entry in &app.shelf.catalogue {
-                    theme::card(theme::CANVAS).show(ui, |ui| row(ui, app, entry, commands));
-                }
-            });
-            ui.add_space(6.0);
-            let buttons = ui.horizontal(|ui| {
-                if ui.button("Open a model file…").clicked() {
-                    dialog.ask(context, Wanted::ModelFile);
-                }
-                ui.with_layout(Layout::right_to_left(Align::Center), |ui| ui.button("Close").clicked()).inner
-            });
-            buttons.inner
+    let is_closed = widgets::modal(context, "Models", 600.0, |ui| {
+        ScrollArea::vertical().max_height(context.content_rect().height() - 200.0).show(ui, |ui| {
+            for entry in &app.shelf.catalogue {
+                theme::card(theme::CANVAS).show(ui, |ui| row(ui, app, entry, commands));
+            }
         });
-    commands
-        .extend((modal.inner || modal.should_close()).then_some(Command::Shelf(ShelfCommand::ShowCatalogue(false))));
+        ui.add_space(6.0);
+        let buttons = ui.horizontal(|ui| {
+            if ui.button("Open a model file…").clicked() {
+                dialog.ask(context, Wanted::ModelFile);
+            }
+            ui.with_layout(Layout::right_to_left(Align::Center), |ui| ui.button("Close").clicked()).inner
+        });
+        buttons.inner
+    });
+    commands.extend(is_closed.then_some(Command::Shelf(ShelfCommand::ShowCatalogue(false))));
 }

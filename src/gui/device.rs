@@ -12,8 +12,7 @@ pub fn menu(ui: &mut Ui, app: &App, commands: &mut Vec<Command>) {
     let title = selection.map_or("…", |selection| selection.device.kind.title());
     let colour = if notes.is_empty() { theme::MUTED } else { theme::CAUTION };
     let content = |ui: &mut Ui| {
-        ui.set_width(270.0);
-        ui.spacing_mut().button_padding = [8.0, 4.0].into();
+        widgets::menu_page(ui, 270.0);
         widgets::heading(ui, "Where the networks run");
         for choice in Choice::ALL {
             let (name, is_built_in) = match choice {

@@ -27,10 +27,16 @@ impl Uploads {
 
     /// Scaled to the width of `rect`.
     pub fn paint(&mut self, ui: &Ui, rect: Rect, drawing: &Drawing) {
+        ui.painter().rect_filled(rect, theme::RADIUS, rgb(drawing.ground));
+        self.paint_shapes(ui, rect, drawing);
+    }
+
+    /// The same without its ground.
+    pub fn paint_shapes(&mut self, ui: &Ui, rect: Rect, drawing: &Drawing) {
         let (painter, scale) = (ui.painter_at(rect), rect.width() / drawing.size[0]);
         let place = |at: &[f32; 2]| rect.min + scale * Vec2::from(*at);
         let area = |at, size: &[f32; 2]| Rect::from_min_size(place(at), scale * Vec2::from(*size));
-        let mut shapes = vec![egui::Shape::rect_filled(rect, theme::RADIUS, rgb(drawing.ground))];
+        let mut shapes = Vec::new();
         for shape in &drawing.shapes {
             match shape {
                 Shape::Line { points, width, colour, is_dashed } => {
@@ -38,6 +44,9 @@ impl Uploads {
                         (points.iter().map(place).collect::<Vec<_>>(), ((scale * width).max(1.0), rgb(*colour)));
                     shapes.extend(if *is_dashed {
                         egui::Shape::dashed_line(&points, stroke, 4.0, 4.0)
+                    } else if let [from, to] = points[..] {
+                        // egui puts these on whole pixels.
+                        vec![egui::Shape::line_segment([from, to], stroke)]
                     } else {
                         vec![egui::Shape::line(points, stroke)]
                     });

@@ -51,12 +51,12 @@ pub fn show(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Comm
                 None if app.is_loading_model() => ui.label("Loading the model…"),
                 None => ui.label("For a score and a heatmap, drop a model too."),
             };
-            widgets::note(ui, "Scans stay on this computer. Nothing is saved or sent.");
+            widgets::note(ui, "Scans stay on this computer. None is copied or sent.");
         });
     // The first of several dropped scans could not be opened, and the others are still to be had.
     if app.activity().is_none() && app.scans.len() > 1 {
         let below = Rect::from_x_y_ranges(card.x_range(), card.bottom() + 12.0..=ui.max_rect().bottom());
-        ui.scope_builder(UiBuilder::new().max_rect(below), |ui| super::scan_panel::scan_list(ui, app, commands));
+        ui.scope_builder(UiBuilder::new().max_rect(below), |ui| super::review::scan::scan_list(ui, app, commands));
     }
 }
 

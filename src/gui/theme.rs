@@ -22,13 +22,14 @@ pub const CAUTION_FILL: Color32 = Color32::from_rgb(45, 38, 24);
 pub const DANGER: Color32 = Color32::from_rgb(255, 138, 128);
 pub const DANGER_FILL: Color32 = Color32::from_rgb(54, 28, 30);
 pub const ERROR_CELL: Color32 = Color32::from_rgb(158, 96, 20);
-pub const CROSSHAIR: Color32 = Color32::from_rgba_premultiplied(62, 108, 153, 153);
 pub const VEIL: Color32 = Color32::from_black_alpha(190);
 
-pub const TOOLBAR_HEIGHT: f32 = 52.0;
-pub const STATUS_HEIGHT: f32 = 34.0;
-pub const LEFT_WIDTH: f32 = 256.0;
-pub const RIGHT_WIDTH: f32 = 348.0;
+/// The smallest window that everything fits in.
+pub const LEAST_SIZE: egui::Vec2 = vec2(1100.0, 620.0);
+pub const TOOLBAR_HEIGHT: f32 = 48.0;
+pub const STATUS_HEIGHT: f32 = 32.0;
+pub const LEFT_WIDTH: f32 = 280.0;
+pub const RIGHT_WIDTH: f32 = 340.0;
 pub const RADIUS: u8 = 6;
 
 const STRONG: &str = "strong";
@@ -78,6 +79,7 @@ pub fn install(context: &egui::Context) {
         fonts.families.insert(family, [vec![name.into()], fallbacks.clone()].concat());
     }
     context.set_fonts(fonts);
+    context.options_mut(|options| options.zoom_with_keyboard = false);
     context.set_theme(egui::Theme::Dark);
     context.style_mut_of(egui::Theme::Dark, |style| {
         let sizes = [

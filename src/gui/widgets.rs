@@ -1,11 +1,11 @@
 //! Small pieces that the panels share.
 
 use eframe::egui::{
-    Align, Button, Color32, ComboBox, Grid, Label, Layout, Margin, ProgressBar, Rect, Response, RichText, ScrollArea,
-    TextEdit, Ui, vec2,
+    Align, Button, Color32, ComboBox, Context, Grid, Id, Label, Layout, Margin, Modal, ProgressBar, Rect, Response,
+    RichText, ScrollArea, TextEdit, Ui, vec2,
 };
 
-use super::theme;
+use super::{presenting, theme};
 use crate::base::Error;
 use crate::cohort::{Cohort, Role};
 pub use crate::report::number;
@@ -13,6 +13,7 @@ pub use crate::report::number;
 /// The heights of a row of text, and of one with a field or a list in it.
 pub const LINE_HEIGHT: f32 = 20.0;
 pub const FIELD_HEIGHT: f32 = 28.0;
+pub const ENTRY_HEIGHT: f32 = 24.0;
 const NAME_WIDTH: f32 = 72.0;
 
 pub fn heading(ui: &mut Ui, text: &str) {
@@ -89,8 +90,11 @@ pub fn wide_list(ui: &mut Ui, name: &str, chosen: &str, options: Vec<(String, St
 pub fn field(ui: &mut Ui, label: &Response, current: &str, hint: &str) -> Option<String> {
     let id = label.id.with("field");
     let mut text = ui.data(|data| data.get_temp::<String>(id)).unwrap_or_else(|| current.into());
+    let is_path = text.contains(['/', '\\']);
     let edit = TextEdit::singleline(&mut text).id(id).hint_text(hint).margin(Margin::symmetric(8, 5));
-    let response = ui.add(edit.desired_width(ui.available_width())).labelled_by(label.id);
+    let response = ui
+        .add(edit.password(presenting::is_on(ui.ctx()) && is_path).desired_width(ui.available_width()))
+        .labelled_by(label.id);
     let is_editing = response.has_focus();
     ui.data_mut(|data| if is_editing { _ = data.insert_temp(id, text.clone()) } else { data.remove::<String>(id) });
     (response.lost_focus() && text.trim() != current).then(|| text.trim().into())
@@ -173,8 +177,11 @@ pub fn table(ui: &mut Ui, name: &str, rows: &[Vec<String>]) {
     });
 }
 
-/// An error as a sentence.
-pub fn sentence(error: &Error) -> String {
+/// An error as a sentence. Only the reasons to withhold a scan are sure to name no file and no subject.
+pub fn sentence(ui: &Ui, error: &Error) -> String {
+    if presenting::is_on(ui.ctx()) && !matches!(error, Error::Withheld(_)) {
+        return presenting::HIDDEN_FAILURE.into();
+    }
     let (text, names_a_file) = (error.to_string(), matches!(error, Error::File { .. }));
     let is_a_word = text.split(' ').next().is_some_and(|first| first.chars().all(|letter| letter.is_ascii_lowercase()));
     let start = usize::from(is_a_word && !names_a_file && !text.is_empty());
@@ -190,6 +197,11 @@ pub fn centred_note(ui: &mut Ui, rect: Rect, text: &str) {
     ui.place(rect.shrink(24.0), Label::new(RichText::new(text).color(theme::MUTED)).wrap());
 }
 
+/// In place of what is not there yet, or has failed.
+pub fn waiting(ui: &mut Ui, rect: Rect, failure: Option<&Error>, otherwise: &str) {
+    centred_note(ui, rect, &failure.map_or(otherwise.into(), |error| sentence(ui, error)));
+}
+
 pub fn progress(ui: &mut Ui, activity: Option<(&str, f32)>) {
     if let Some((stage, fraction)) = activity {
         ui.add(ProgressBar::new(fraction).desired_height(5.0).fill(theme::ACCENT));
@@ -198,16 +210,37 @@ pub fn progress(ui: &mut Ui, activity: Option<(&str, f32)>) {
 }
 
 /// A line of a list that can be clicked, with a value at its end.
-pub fn entry(ui: &mut Ui, name: &str, value: &str) -> Response {
+pub fn entry(ui: &mut Ui, is_chosen: bool, name: &str, value: &str) -> Response {
     let (name, value) =
         (RichText::new(name).font(theme::regular(13.0)), RichText::new(value).small().color(theme::MUTED));
-    let button =
-        Button::selectable(false, name).truncate().right_text(value).min_size(vec2(ui.available_width(), 24.0));
+    let button = Button::selectable(is_chosen, name)
+        .truncate()
+        .right_text(value)
+        .min_size(vec2(ui.available_width(), ENTRY_HEIGHT));
     ui.scope(|ui| {
         ui.spacing_mut().button_padding = vec2(6.0, 2.0);
         ui.add(button)
     })
     .inner
+}
+
+/// A titled box over the rest of the window. Gives whether `content`, Escape or a click beside it has closed it.
+pub fn modal(context: &Context, title: &str, width: f32, content: impl FnOnce(&mut Ui) -> bool) -> bool {
+    let frame = theme::card(theme::PANEL).inner_margin(22).stroke((1.0, theme::LINE));
+    let modal = Modal::new(Id::unique(title)).frame(frame).backdrop_color(theme::VEIL).show(context, |ui| {
+        ui.set_width(width);
+        ui.heading(title);
+        ui.add_space(4.0);
+        content(ui)
+    });
+    modal.inner || modal.should_close()
+}
+
+/// The spacing of a menu that holds more than a few lines.
+pub fn menu_page(ui: &mut Ui, width: f32) {
+    ui.set_width(width);
+    let spacing = ui.spacing_mut();
+    (spacing.button_padding, spacing.item_spacing.y, spacing.interact_size.y) = (vec2(8.0, 4.0), 4.0, 24.0);
 }
 
 /// Which column has each role. Gives one that was changed.

@@ -8,12 +8,14 @@ mod cache;
 mod case;
 mod prepared;
 mod reading;
+mod survey;
 
 pub use batch::{for_each_in_order, scans_at_once};
 pub use cache::{Cache, Cached, Fingerprint};
 pub use case::{Case, Choices};
 pub use prepared::Prepared;
 pub use reading::{Heatmap, Reading};
+pub use survey::{Segmented, Survey};
 
 /// The line that goes with every result.
 pub const NOTICE: &str = "Research use only. This is not a diagnosis.";

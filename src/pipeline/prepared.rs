@@ -133,9 +133,8 @@ impl Prepared {
         self.alignment().map_or_else(unwarped, |alignment| alignment.segment(part).1)
     }
 
-    /// The brain mask and the atlas on the scan's own grid. A scan that came prepared gets the template's.
-    pub fn segment(&self) -> (Volume<u8>, Volume<u8>) {
-        let scan = &self.case.volume;
+    /// The brain mask and the atlas on the scan, or on a part of it. A scan that came prepared gets the template's.
+    pub fn segment(&self, scan: &Volume) -> (Volume<u8>, Volume<u8>) {
         let mask =
             || template::mask().resampled_nearest(scan.grid(), &self.grid_from_world()).map(|inside| inside as u8);
         self.alignment().map_or_else(|| (mask(), self.labels_of(scan)), |alignment| alignment.segment(scan))

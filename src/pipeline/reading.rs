@@ -82,6 +82,18 @@ impl Reading {
 }
 
 impl Heatmap {
+    /// What it shows, and how it was made.
+    pub fn legend(&self, model: &Model) -> String {
+        let Request { method, layer, .. } = &self.request;
+        let layer = if method.uses_layer() { format!(" at {layer}") } else { String::new() };
+        format!(
+            "{}: {}{layer}, in cells of {} mm",
+            self.request.meaning(model),
+            method.title(),
+            self.map.grid().spacing()[0]
+        )
+    }
+
     /// The map carried to a grid in the scan's world.
     pub fn on_grid(&self, grid: &Grid) -> Volume {
         self.map.resampled(grid, &self.prepared.grid_from_world())

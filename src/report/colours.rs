@@ -7,6 +7,7 @@ pub const STOPS: usize = 6;
 /// The colours of a map. In each, lightness rises throughout, and no two stops differ only in red against green, so the
 /// order survives colour blindness and a grey print.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Ramp {
     #[default]
     Ember,
@@ -29,6 +30,8 @@ pub(super) fn mixed(from: Colour, to: Colour, share: f32) -> Colour {
 }
 
 impl Ramp {
+    pub const OFFERED: [Self; 3] = [Self::Ember, Self::Viridis, Self::Ice];
+
     /// Evenly spaced from no evidence to the top of the scale.
     pub fn stops(self) -> [Colour; STOPS] {
         match self {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Camera, Convention, Drawing, Overlay, Palette, Pane, Plane, Ramp, Slicer, Type, number};
+use super::{Camera, Convention, Drawing, Palette, Pane, Plane, Ramp, Slicer, Tint, Type, number};
 use crate::anatomy::template;
 use crate::base::{Progress, Result, write_table};
 use crate::evaluate::GroupMap;
@@ -17,7 +17,7 @@ fn group_figure(group: &GroupMap, convention: Convention) -> Drawing {
         [(Plane::Axial, 12.0), (Plane::Axial, -16.0), (Plane::Coronal, -17.0), (Plane::Sagittal, -27.0)];
     const SIZE: [f32; 2] = [125.0, 148.0];
     let (palette, brain) = (Palette::PAPER, template::head().zip(&template::mask(), |value, inside| value * inside));
-    let overlay = Overlay { ramp: Ramp::default().or_signed(group.is_signed), opacity: 0.75, ..Overlay::default() };
+    let tint = Tint { ramp: Ramp::default().or_signed(group.is_signed), opacity: 0.75, ..Tint::default() };
     let sample = &|point: &Point| [brain.sample_world(point) / 1.2, group.map.sample_world(point) / group.scale];
     let (mut drawing, small) =
         (Drawing::new([4.0 * SIZE[0] + 20.0, SIZE[1] + 92.0], palette.ground), Type::new(7.5, palette.text));
@@ -27,7 +27,7 @@ fn group_figure(group: &GroupMap, convention: Convention) -> Drawing {
         let pane = Pane::new(plane, convention, Camera::default(), template::BOX, Point::from([depth; 3]), SIZE)
             .with_margin(14.0);
         let title = format!("{} = {depth}", ['x', 'y', 'z'][plane.normal_axis()]);
-        Slicer { sample, overlay, sides_known: true }.draw(
+        Slicer { sample, tint, sides_known: true }.draw(
             &mut drawing,
             [10.0 + SIZE[0] * at as f32, 26.0],
             &pane,
@@ -35,7 +35,7 @@ fn group_figure(group: &GroupMap, convention: Convention) -> Drawing {
             [4.0, 7.0],
         );
     }
-    overlay.draw_bar(&mut drawing, [10.0, SIZE[1] + 38.0], 110.0, group.scale, small);
+    tint.draw_bar(&mut drawing, [10.0, SIZE[1] + 38.0], 110.0, group.scale, small);
     for (at, region) in group.regions.iter().take(10).enumerate() {
         let [x, y] = [140.0 + 190.0 * (at / 5) as f32, SIZE[1] + 40.0 + 11.0 * (at % 5) as f32];
         drawing.text([x, y], format!("{}. {}", at + 1, region.name), small);
@@ -86,11 +86,8 @@ pub fn feature_sheet(
                 .map_or(0.0, |voxel| (values.at(voxel) - black) / (white - black).max(1e-12));
             if at == 0 { [share, 0.0] } else { [0.0, share.max(0.0)] }
         };
-        let slicer = Slicer {
-            sample,
-            overlay: Overlay { threshold: 0.0, opacity: 1.0, ramp: Ramp::Viridis },
-            sides_known: true,
-        };
+        let slicer =
+            Slicer { sample, tint: Tint { threshold: 0.0, opacity: 1.0, ramp: Ramp::Viridis }, sides_known: true };
         slicer.draw(
             &mut drawing,
             [at % COLUMNS, at / COLUMNS].map(|index| 10.0 + index as f32 * (SIDE + 2.0)),

@@ -1,8 +1,9 @@
-//! A drawing as SVG, PNG or PDF.
+//! A drawing as SVG, PNG or PDF, and pixels as PNG or GIF.
 
 use std::path::Path;
 
 use base64::Engine;
+use image::codecs::gif;
 use image::{ImageFormat, RgbImage};
 use krilla::geom::{PathBuilder, Point, Rect, Size, Transform};
 use krilla::paint::{Fill, LineCap, LineJoin, Stroke, StrokeDash};
@@ -43,6 +44,40 @@ impl usvg::FontResolver for OwnFont {
     fn load(&self, _: usvg::FontKey) -> Option<usvg::FontData> {
         Some(usvg::FontData::new(FONT, 0))
     }
+}
+
+/// An SVG as RGBA, with its colours multiplied by their alpha.
+pub fn rendered(svg: &str, [width, height]: [u32; 2], scale: f32) -> Result<Vec<u8>> {
+    let resolvers = usvg::Resolvers { font: &OwnFont, ..Default::default() };
+    let tree = usvg::Tree::from_str(svg, &Default::default(), &resolvers).map_err(failed)?;
+    let mut canvas = tiny_skia::Pixmap::new(width, height).ok_or_else(|| failed([width, height]))?;
+    resvg::render(&tree, tiny_skia::Transform::from_scale(scale, scale), &mut canvas.as_mut());
+    Ok(canvas.take())
+}
+
+/// Also keeps a picture from being saved over a scan or a table.
+pub fn check_ending(path: &Path, ending: &str) -> Result<()> {
+    let is_right = path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+    is_right.then_some(()).ok_or_else(|| Error::Usage(format!("{} must end in .{ending}", path.display())))
+}
+
+pub fn save_png(path: &Path, pixels: &RgbImage) -> Result<()> {
+    check_ending(path, "png")?;
+    write_atomically(path, |out| Ok(out.write_all(&png(pixels)?)?))
+}
+
+/// An animation that loops, of `count` frames that last so many milliseconds each.
+pub fn save_gif(path: &Path, count: usize, ms: u32, frame: impl Fn(usize) -> Result<RgbImage>) -> Result<()> {
+    check_ending(path, "gif")?;
+    write_atomically(path, |out| {
+        let mut encoder = gif::GifEncoder::new_with_speed(out, 12);
+        encoder.set_repeat(gif::Repeat::Infinite).map_err(std::io::Error::other)?;
+        (0..count).try_for_each(|at| {
+            let pixels = image::DynamicImage::from(frame(at)?).into_rgba8();
+            let frame = image::Frame::from_parts(pixels, 0, 0, image::Delay::from_numer_denom_ms(ms, 1));
+            Ok(encoder.encode_frame(frame).map_err(std::io::Error::other)?)
+        })
+    })
 }
 
 impl Shape {
@@ -149,9 +184,8 @@ impl Drawing {
             .chain(self.shapes.iter().cloned())
     }
 
-    fn svg(&self) -> Result<String> {
-        let ([width, height], shapes) =
-            (self.size, self.on_ground().map(|shape| shape.svg()).collect::<Result<Vec<_>>>()?);
+    fn svg(&self, shapes: impl Iterator<Item = Shape>) -> Result<String> {
+        let ([width, height], shapes) = (self.size, shapes.map(|shape| shape.svg()).collect::<Result<Vec<_>>>()?);
         let spaces = r#"xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink""#;
         Ok(format!(
             "<svg {spaces} width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" font-family=\"'Inter Variable', Inter, Helvetica, Arial, sans-serif\">\n{}\n</svg>\n",
@@ -159,15 +193,19 @@ impl Drawing {
         ))
     }
 
-    /// At so many pixels a point.
+    /// Draws its shapes, and not its ground, at so many pixels a point.
+    pub fn over(&self, mut image: RgbImage, scale: f32) -> Result<RgbImage> {
+        let layer = rendered(&self.svg(self.shapes.iter().cloned())?, image.dimensions().into(), scale)?;
+        for (pixel, top) in image.pixels_mut().zip(layer.chunks(4)).filter(|(_, top)| top[3] > 0) {
+            let through = |channel: usize| (u16::from(pixel[channel]) * u16::from(255 - top[3]) / 255) as u8;
+            pixel.0 = [0, 1, 2].map(|channel| top[channel].saturating_add(through(channel)));
+        }
+        Ok(image)
+    }
+
     pub fn pixels(&self, scale: f32) -> Result<RgbImage> {
-        let resolvers = usvg::Resolvers { font: &OwnFont, ..Default::default() };
-        let tree = usvg::Tree::from_str(&self.svg()?, &Default::default(), &resolvers).map_err(failed)?;
-        let [width, height] = self.size.map(|side| (side * scale).floor() as u32);
-        let mut canvas = tiny_skia::Pixmap::new(width, height).ok_or_else(|| failed(self.size))?;
-        resvg::render(&tree, tiny_skia::Transform::from_scale(scale, scale), &mut canvas.as_mut());
-        let opaque = canvas.pixels().iter().flat_map(|pixel| [pixel.red(), pixel.green(), pixel.blue()]);
-        RgbImage::from_vec(width, height, opaque.collect()).ok_or_else(|| failed(self.size))
+        let [width, height] = self.size.map(|side| (side * scale).round() as u32);
+        self.over(RgbImage::from_pixel(width, height, self.ground.into()), scale)
     }
 
     fn pdf(&self) -> Result<Vec<u8>> {
@@ -187,7 +225,7 @@ impl Drawing {
     /// In the format that the name ends in. A PNG has 300 dots an inch.
     pub fn save(&self, path: &Path) -> Result<()> {
         let bytes = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "svg" => self.svg().map(String::into_bytes),
+            "svg" => self.svg(self.on_ground()).map(String::into_bytes),
             "pdf" => self.pdf(),
             "png" => self.pixels(300.0 / 72.0).and_then(|pixels| png(&pixels)),
             _ => return Err(Error::Usage(format!("{} must end in .svg, .pdf or .png", path.display()))),

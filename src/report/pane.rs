@@ -9,11 +9,13 @@ pub enum Plane {
     Sagittal,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Convention {
     /// The patient's right is on the left of the screen.
     #[default]
     Radiological,
+    /// It is on the right.
     Neurological,
 }
 
@@ -27,6 +29,12 @@ impl Plane {
     /// The axis that paging moves along.
     pub fn normal_axis(self) -> usize {
         2 - self as usize
+    }
+
+    /// Which slice a point is in.
+    pub fn depth_text(self, point: &Point) -> String {
+        let depth = (10.0 * point[self.normal_axis()]).round() / 10.0 + 0.0;
+        format!("{} = {depth:.1} mm", ['x', 'y', 'z'][self.normal_axis()])
     }
 
     /// The directions of the screen's right and down.
@@ -110,6 +118,16 @@ impl Pane {
             let axis = towards.iamax();
             [['L', 'R'], ['P', 'A'], ['I', 'S']][axis][usize::from(towards[axis] > 0.0)]
         })
+    }
+
+    /// The longest round number of millimetres that fits in so many points, and its length in points.
+    pub fn round_length(&self, most: f32) -> (f64, f32) {
+        let room = f64::from(most.max(1.0)) * self.mm_per_point;
+        let power = room.log10().floor() as i32;
+        // Dividing keeps 0.2 exact where multiplying by 0.1 would not.
+        let lengths = [5.0, 2.0, 1.0].map(|digit| digit * 10f64.powi(power.max(0)) / 10f64.powi((-power).max(0)));
+        let mm = lengths.into_iter().find(|mm| *mm <= room).unwrap_or(lengths[2]);
+        (mm, (mm / self.mm_per_point) as f32)
     }
 
     pub fn dragged(&self, by: [f32; 2]) -> Camera {

@@ -6,19 +6,19 @@ use image::RgbImage;
 use rayon::prelude::*;
 
 use super::colours::mixed;
-use super::{Drawing, Pane, Ramp, Shape, Type, number};
+use super::{Drawing, Marks, Pane, Ramp, Shape, Type, number};
 use crate::volume::Point;
 
 /// How a map lies over a scan.
-#[derive(Clone, Copy, Debug)]
-pub struct Overlay {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tint {
     /// A share of the map's scale.
     pub threshold: f32,
     pub opacity: f32,
     pub ramp: Ramp,
 }
 
-impl Default for Overlay {
+impl Default for Tint {
     fn default() -> Self {
         Self { threshold: 0.2, opacity: 0.6, ramp: Ramp::default() }
     }
@@ -27,15 +27,15 @@ impl Default for Overlay {
 pub struct Slicer<'a> {
     /// At a point: the scan from 0 to 1, and the map as a share of its scale.
     pub sample: &'a (dyn Fn(&Point) -> [f32; 2] + Sync),
-    pub overlay: Overlay,
+    pub tint: Tint,
     pub sides_known: bool,
 }
 
 impl Slicer<'_> {
     /// At so many pixels a point.
     pub fn pixels(&self, pane: &Pane, scale: f32) -> RgbImage {
-        let ([width, height], Overlay { threshold, opacity, ramp }) =
-            (pane.size.map(|side| (side * scale).round().max(1.0) as u32), self.overlay);
+        let ([width, height], Tint { threshold, opacity, ramp }) =
+            (pane.size.map(|side| (side * scale).round().max(1.0) as u32), self.tint);
         let mut image = RgbImage::new(width, height);
         image.par_chunks_mut(3 * width as usize).enumerate().for_each(|(y, row)| {
             for (x, pixel) in row.chunks_mut(3).enumerate() {
@@ -63,25 +63,15 @@ impl Slicer<'_> {
             size: pane.size,
             pixels: Arc::new(self.pixels(pane, scale)),
         });
-        let ([width, height], style) = (pane.size, Type::new(unit, [235; 3]));
-        let places = [
-            [0.9 * unit, height / 2.0],
-            [width - 0.9 * unit, height / 2.0],
-            [width / 2.0, unit],
-            [width / 2.0, height - unit],
-        ];
-        for (letter, [x, y]) in pane.letters().into_iter().zip(places) {
-            drawing.text(
-                [left + x, top + y],
-                String::from(if self.sides_known { letter } else { '?' }),
-                style.strong().centred(),
-            );
+        let mut marks = Marks { drawing, origin: [left, top], size: pane.size, unit: 0.9 * unit };
+        marks.side_letters(pane, self.sides_known, 4);
+        if !title.is_empty() {
+            marks.corner([false, true], title);
         }
-        drawing.text([left + 0.6 * unit, top + height - unit], title, Type::new(0.9 * unit, [190; 3]));
     }
 }
 
-impl Overlay {
+impl Tint {
     /// With its ends' values under it. What lies below the threshold is left as ground.
     pub fn draw_bar(&self, drawing: &mut Drawing, [left, top]: [f32; 2], width: f32, scale: f32, style: Type) {
         let bottom = if self.ramp == Ramp::Signed { -1.0 } else { 0.0 };

@@ -172,6 +172,12 @@ impl<T: Blend> Volume<T> {
         self.sample(Lanes::vector((self.grid.voxel_from_world() * world).cast().into()))
     }
 
+    /// For many points of another space.
+    pub fn sampler(&self, world_from_space: &Affine) -> impl Fn(&Point) -> T + Sync + use<'_, T> {
+        let voxel_from_space = self.grid.voxel_from_world() * world_from_space;
+        move |point| self.sample(Lanes::vector((voxel_from_space * point).cast().into()))
+    }
+
     /// # Safety
     /// Each index must be at least 0 and below the last voxel's.
     #[inline(always)]

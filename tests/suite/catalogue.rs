@@ -139,7 +139,7 @@ fn the_samples_are_read_as_they_were_made_by_both_models_side_by_side_and_one_ca
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0, "nothing is written unasked");
 
     let saved = folder.path().join("saved.nii.gz");
-    apply(&mut screen, Command::SaveSample(Sample(Grade::Marked), saved.clone()));
+    apply(&mut screen, Command::Save(sulcus::app::Saved::Sample(Sample(Grade::Marked)), saved.clone()));
     drop_files(&mut screen, &[saved]);
     assert_eq!(screen.query_all_by_label("Atrophy pattern: marked").count(), 2);
 }

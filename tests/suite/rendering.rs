@@ -14,7 +14,7 @@ use sulcus::volume::AxisOrder;
 use tempfile::tempdir;
 
 use crate::support::{LESION, block, data, head_with_lesion, lesion_detector, save, save_model};
-use crate::window::{Screen, click, drag, drop_files, open_window, settle};
+use crate::window::{Screen, click, display, drag, drop_files, open_window, settle};
 
 fn screen() -> Screen {
     open_window(Harness::builder().wgpu_setup(sulcus::gui::wgpu_setup()))
@@ -106,7 +106,7 @@ fn a_lesion_on_the_right_is_drawn_on_the_right_in_both_conventions_and_every_fra
         for frame in ["Straightened", "Network input", "As acquired"] {
             click(&mut screen, frame);
             for (convention, side) in [("Neurological", 1.0), ("Radiological", -1.0)] {
-                click(&mut screen, convention);
+                display(&mut screen, Role::Button, convention);
                 for plane in [Plane::Axial, Plane::Coronal] {
                     let (hot, rect) = (heat(&mut screen, plane), pane_rect(&screen, plane));
                     let centre = hot.iter().fold(Vec2::ZERO, |sum, at| sum + at.to_vec2()) / hot.len() as f32;

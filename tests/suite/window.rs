@@ -42,7 +42,7 @@ pub fn settle(screen: &mut Screen) {
     screen.run_steps(2);
     wait_until(|| {
         screen.step();
-        screen.state().app.activity().is_none()
+        screen.state().app.activity().is_none() && !screen.state().dialog.is_open()
     });
     screen.run_steps(3);
 }
@@ -54,6 +54,19 @@ pub fn drop_files(screen: &mut Screen, paths: &[PathBuf]) {
 
 pub fn click(screen: &mut Screen, label: &str) {
     screen.get_by_role_and_label(Role::Button, label).click();
+    settle(screen);
+}
+
+/// Clicks something in the Display menu, and closes that.
+pub fn display(screen: &mut Screen, role: Role, label: &str) {
+    click(screen, "Display");
+    screen.get_by_role_and_label(role, label).click();
+    screen.run_steps(2);
+    press(screen, Key::Escape);
+}
+
+pub fn press(screen: &mut Screen, key: Key) {
+    screen.key_press(key);
     settle(screen);
 }
 

@@ -13,7 +13,7 @@ use sulcus::simulate::{Grade, Origin, Simulation};
 use tempfile::tempdir;
 
 use crate::support::{cohort_and_model, wait_until};
-use crate::window::{Screen, choose, click, drop_files, open_window, settle, type_into};
+use crate::window::{Screen, choose, click, drop_files, open_window, press, settle, type_into};
 
 pub fn desk(screen: &Screen) -> &Desk {
     screen.state().app.workbench.desk.as_ref().unwrap()
@@ -21,11 +21,6 @@ pub fn desk(screen: &Screen) -> &Desk {
 
 fn ask(screen: &mut Screen, command: DeskCommand) {
     screen.state_mut().app.apply(Command::Cohort(CohortCommand::Desk(command)));
-    settle(screen);
-}
-
-fn press(screen: &mut Screen, key: Key) {
-    screen.key_press(key);
     settle(screen);
 }
 
@@ -110,7 +105,7 @@ fn the_table_sorts_filters_and_steps_with_the_view_kept() {
     screen.run_steps(2);
     assert_eq!(shown(&screen)[0].1, folder.path().join("2.nii"));
     let view = &desk(&screen).subjects.view;
-    assert_eq!((view.threshold, view.crosshair), (0.45, crosshair));
+    assert_eq!((view.tint.threshold, view.crosshair), (0.45, crosshair));
 
     click(&mut screen, "Figures");
     let (chart, rect) = (&desk(&screen).listing.charts[3], screen.get_by_label(&desk(&screen).listing.charts[3].title));

@@ -9,7 +9,7 @@ use super::notebook::Notebook;
 use super::subjects::Subjects;
 use super::{Export, Listing};
 use crate::app::job::{Job, Jobs, Slot, finished};
-use crate::app::{Command, Convention};
+use crate::app::{Command, View};
 use crate::base::{Error, Result, Shard};
 use crate::evaluate::{Aim, Column, Filter, Note, Review, Sheet, Store, Study};
 use crate::explain::Request;
@@ -212,8 +212,9 @@ impl Desk {
         }
     }
 
-    pub(in crate::app) fn use_convention(&mut self, convention: Convention) {
-        (self.subjects.view.convention, self.groups.view.convention) = (convention, convention);
+    pub(in crate::app) fn follow(&mut self, main: &View) {
+        self.subjects.view.follow(main);
+        self.groups.view.follow(main);
     }
 
     fn poll_scoring(&mut self, jobs: &Jobs, device: Option<&Device>, errors: &mut Vec<Error>) {

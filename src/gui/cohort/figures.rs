@@ -7,10 +7,11 @@ use eframe::egui::{
 };
 
 use crate::app::{Desk, DeskCommand, Export, Listing};
+use crate::evaluate::Column;
 use crate::gui::dialog::{Dialog, Wanted};
 use crate::gui::drawing::Uploads;
-use crate::gui::theme;
 use crate::gui::widgets::{self, card, table};
+use crate::gui::{presenting, theme};
 use crate::report::{Drawing, Palette};
 
 /// Each chart as it was last laid out, and for which listing and size.
@@ -36,7 +37,10 @@ impl Plots {
                 if pair[0] == 0 {
                     card(ui, "Figures", |ui| {
                         table(ui, "metrics", &figures.table());
-                        figures.notes.iter().for_each(|note| _ = widgets::note(ui, note));
+                        for note in &figures.notes {
+                            let counted = note.split(" (the first:").next().unwrap_or_default();
+                            widgets::note(ui, presenting::private(ui.ctx(), note, counted));
+                        }
                         widgets::note(ui, "Intervals come from 1,000 resamples of the subjects.");
                     });
                 }
@@ -74,6 +78,15 @@ impl Plots {
         if !ui.is_rect_visible(whole) {
             return;
         }
+        ui.painter().rect_filled(whole, theme::RADIUS, theme::PANEL);
+        // A table's other columns may hold anything.
+        let is_plain = |name: &String| {
+            let column = listing.columns.iter().find(|(own, _)| own == name).map(|(_, column)| column);
+            column.is_some_and(Column::names_nobody)
+        };
+        if index == 3 && presenting::is_on(ui.ctx()) && !listing.wishes.axes.iter().all(is_plain) {
+            return widgets::centred_note(ui, whole, "This plot's columns are hidden while presenting.");
+        }
         let rect = whole.with_max_y(whole.bottom() - if index == 3 { AXES_HEIGHT } else { 0.0 });
         let is_current = |(own, drawing): &(Weak<Listing>, Drawing)| {
             own.as_ptr() == Arc::as_ptr(listing) && Vec2::from(drawing.size) == rect.size()
@@ -81,7 +94,6 @@ impl Plots {
         self.drawings[index].take_if(|kept| !is_current(kept));
         let (_, drawing) = self.drawings[index]
             .get_or_insert_with(|| (Arc::downgrade(listing), chart.draw(rect.size().into(), &Palette::SCREEN, 12.5)));
-        ui.painter().rect_filled(whole, theme::RADIUS, theme::PANEL);
         self.uploads.paint(ui, rect, drawing);
 
         let place = |at: &[f32; 2]| rect.min + Vec2::from(*at);
@@ -93,13 +105,16 @@ impl Plots {
             ui.painter().circle_stroke(place(at), 6.0, (1.5, theme::TEXT));
         }
         if let Some(&(_, row)) = nearest {
-            let is_clicked = response.on_hover_text_at_pointer(super::subject::name_of(desk, row)).clicked();
+            let is_clicked = response.on_hover_text_at_pointer(super::subject::name_of(ui, desk, row)).clicked();
             asked.extend(is_clicked.then_some(DeskCommand::Select(row)));
         }
-        let corner = Rect::from_min_size(whole.right_top() + vec2(-66.0, 8.0), vec2(58.0, 22.0));
+        let corner = Rect::from_min_size(whole.right_top() + vec2(-66.0, 6.0), vec2(60.0, 22.0));
         if !chart.is_empty()
             && ui
-                .place(corner, Button::new(RichText::new("Save…").small()))
+                .place(
+                    corner,
+                    Button::new(RichText::new("Save…").small()).small().wrap_mode(eframe::egui::TextWrapMode::Extend),
+                )
                 .on_hover_text("As PDF, SVG or PNG, for a paper")
                 .clicked()
         {
@@ -109,7 +124,11 @@ impl Plots {
             let strip = whole.with_min_y(rect.bottom() + 2.0).shrink2(vec2(12.0, 0.0));
             ui.new_child(UiBuilder::new().max_rect(strip)).columns_const(|columns: &mut [Ui; 2]| {
                 for (axis, ui) in columns.iter_mut().enumerate() {
-                    let names = listing.columns.iter().map(|(name, _)| (name.clone(), name.clone())).collect();
+                    let offered = listing
+                        .columns
+                        .iter()
+                        .filter(|(_, column)| column.names_nobody() || !presenting::is_on(ui.ctx()));
+                    let names = offered.map(|(name, _)| (name.clone(), name.clone())).collect();
                     asked.extend(
                         widgets::named_list(ui, ["X", "Y"][axis], 12.0, &desk.wishes.axes[axis], names)
                             .map(|name| DeskCommand::SetAxis(axis, name)),

@@ -1,5 +1,7 @@
 //! The page of group maps.
 
+use std::sync::Arc;
+
 use eframe::egui::{Align, Button, CentralPanel, Label, Layout, Margin, Panel, RichText, ScrollArea, Ui, vec2};
 
 use crate::anatomy::template;
@@ -7,7 +9,13 @@ use crate::app::{Command, Desk, DeskCommand, Export, Frame, Readout, Scene};
 use crate::evaluate::GroupMap;
 use crate::gui::dialog::{Dialog, Wanted};
 use crate::gui::panes::Panes;
-use crate::gui::{heat_panel, theme, widgets};
+use crate::gui::review::heat;
+use crate::gui::{presenting, theme, widgets};
+
+/// A title holds the search that chose the group, which may be for a name.
+fn title(ui: &Ui, group: &GroupMap, index: usize) -> String {
+    presenting::private(ui.ctx(), &group.title, &format!("Group {}", index + 1))
+}
 
 fn making(ui: &mut Ui, desk: &Desk, asked: &mut Vec<DeskCommand>) {
     let size = vec2(ui.available_width(), 28.0);
@@ -19,24 +27,24 @@ fn making(ui: &mut Ui, desk: &Desk, asked: &mut Vec<DeskCommand>) {
     asked.extend(is_clicked.then_some(DeskCommand::MakeGroup));
     widgets::note(
         ui,
-        format!("The mean in MNI space of: {}. Search, or click the matrix, to choose whom.", desk.listing.title()),
+        format!(
+            "The mean in MNI space of: {}. Search, or click the matrix, to choose whom.",
+            presenting::private(ui.ctx(), desk.listing.title(), "those listed")
+        ),
     );
 }
 
 fn chosen(ui: &mut Ui, desk: &Desk, group: &GroupMap, dialog: &mut Dialog, asked: &mut Vec<DeskCommand>) {
-    let titles = || {
-        desk.groups
-            .maps
-            .iter()
-            .enumerate()
-            .map(|(index, map)| (index.to_string(), format!("{}  ·  {}", map.title, map.request.method.title())))
+    let option = |(index, map): (usize, &Arc<GroupMap>)| {
+        (index.to_string(), format!("{}  ·  {}", title(ui, map, index), map.request.method.title()))
     };
+    let options: Vec<_> = desk.groups.maps.iter().enumerate().map(option).collect();
     let index = |value: Option<String>| value.and_then(|value| value.parse().ok());
     asked.extend(
-        index(widgets::list(ui, "Map", &desk.groups.chosen.to_string(), titles().collect()))
-            .map(DeskCommand::ShowGroup),
+        index(widgets::list(ui, "Map", &desk.groups.chosen.to_string(), options.clone())).map(DeskCommand::ShowGroup),
     );
-    let others: Vec<_> = titles()
+    let others: Vec<_> = options
+        .into_iter()
         .zip(&desk.groups.maps)
         .enumerate()
         .filter(|(at, (_, map))| *at != desk.groups.chosen && map.request.method == group.request.method)
@@ -56,11 +64,11 @@ fn chosen(ui: &mut Ui, desk: &Desk, group: &GroupMap, dialog: &mut Dialog, asked
     ui.spacing_mut().item_spacing.y = 0.0;
     ScrollArea::vertical().id_salt("regions").auto_shrink(false).show_rows(
         ui,
-        24.0,
+        widgets::ENTRY_HEIGHT,
         group.regions.len(),
         |ui, places| {
             for region in &group.regions[places] {
-                let is_clicked = widgets::entry(ui, region.name, &widgets::number(region.mean.into())).clicked();
+                let is_clicked = widgets::entry(ui, false, region.name, &widgets::number(region.mean.into())).clicked();
                 let place = is_clicked.then(|| template::region_middle(region.label)).flatten();
                 asked.extend(place.map(|point| DeskCommand::LookAtGroup(Command::MoveCrosshair(point).into())));
             }
@@ -84,7 +92,7 @@ pub fn show(
             [&mut *left, &mut *right].into_iter().for_each(|ui| ui.spacing_mut().item_spacing.x = 8.0);
             super::subject::kind(left, desk, asked);
             making(middle, desk, asked);
-            heat_panel::levels(right, &groups.view, session, |_| "On its own scale".into(), &mut commands);
+            heat::levels(right, &groups.view, session, |_| "On its own scale".into(), &mut commands);
         });
     });
     if let Some(group) = groups.shown() {
@@ -102,12 +110,12 @@ pub fn show(
             } else {
                 "List some subjects, and map them to see what their results rest on."
             };
-            widgets::centred_note(ui, ui.max_rect(), &groups.session.failure().map_or(words.into(), widgets::sentence));
+            widgets::waiting(ui, ui.max_rect(), groups.session.failure(), words);
             return None;
         };
         Panel::top("group's name").exact_size(32.0).frame(theme::bar()).show(ui, |ui| {
             ui.horizontal_centered(|ui| {
-                ui.add(Label::new(RichText::new(&group.title).font(theme::strong(15.0))).truncate())
+                ui.add(Label::new(RichText::new(title(ui, &group, groups.chosen)).font(theme::strong(15.0))).truncate())
             });
         });
         CentralPanel::no_frame().show(ui, |ui| panes.show(ui, &groups.view, &scene, &mut commands));

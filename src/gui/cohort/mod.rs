@@ -75,6 +75,7 @@ fn pages(ui: &mut Ui, desk: &Desk, dialog: &mut Dialog, asked: &mut Vec<DeskComm
             Some(row) if desk.page == Page::Subject => subject::steps(ui, desk, row, asked),
             _ => {
                 ui.menu_button("Export", |ui| {
+                    widgets::menu_page(ui, 330.0);
                     let exports = [
                         (Export::Rows, "The listed subjects, with notes (CSV or JSON)…"),
                         (Export::Figures, "The figures (JSON)…"),
@@ -84,14 +85,19 @@ fn pages(ui: &mut Ui, desk: &Desk, dialog: &mut Dialog, asked: &mut Vec<DeskComm
                     }
                 });
                 let saved = desk.exported.as_ref().and_then(|path| path.file_name());
-                saved.into_iter().for_each(|name| _ = widgets::short_note(ui, format!("Saved {}", name.display())));
+                saved.into_iter().for_each(|name| {
+                    _ = widgets::short_note(
+                        ui,
+                        super::presenting::private(ui.ctx(), format!("Saved {}", name.display()), "Saved"),
+                    )
+                });
             }
         });
     });
 }
 
 fn keys(context: &egui::Context, desk: &Desk, asked: &mut Vec<DeskCommand>) {
-    if context.text_edit_focused() {
+    if context.text_edit_focused() || context.memory(|memory| memory.top_modal_layer().is_some()) {
         return;
     }
     let is_pressed = |key| context.input(|input| input.key_pressed(key) && !input.modifiers.command);
@@ -102,7 +108,7 @@ fn keys(context: &egui::Context, desk: &Desk, asked: &mut Vec<DeskCommand>) {
     }
     if desk.page == Page::Groups {
         asked.extend(
-            super::view_keys(context, &desk.groups.view)
+            super::keys::in_cohort(context, &desk.groups.view)
                 .into_iter()
                 .map(|command| DeskCommand::LookAtGroup(command.into())),
         );
@@ -115,7 +121,7 @@ fn keys(context: &egui::Context, desk: &Desk, asked: &mut Vec<DeskCommand>) {
     ];
     asked.extend(own.into_iter().filter(|(key, _)| is_pressed(*key)).map(|(_, command)| command));
     asked.extend(
-        super::view_keys(context, &desk.subjects.view)
+        super::keys::in_cohort(context, &desk.subjects.view)
             .into_iter()
             .map(|command| DeskCommand::Look(row, command.into())),
     );

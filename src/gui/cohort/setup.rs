@@ -9,13 +9,13 @@ use crate::cohort::{Cohort, by_reason, people};
 use crate::evaluate::{Classes, Terms};
 use crate::gui::dialog::{Dialog, Wanted};
 use crate::gui::widgets::{self, card};
-use crate::gui::{start, theme};
+use crate::gui::{presenting, start, theme};
 use crate::models::{AgeUse, Model};
 
 fn obstacle(ui: &mut Ui, proposal: &Proposal) {
     if let Some(error) = &proposal.obstacle {
         // The command line's advice is not for here.
-        let text = widgets::sentence(error);
+        let text = widgets::sentence(ui, error);
         widgets::callout(ui, text.split("; as in --map").next().unwrap_or_default(), theme::DANGER, theme::DANGER_FILL);
         ui.add_space(5.0);
     }
@@ -59,7 +59,15 @@ pub fn show(ui: &mut Ui, app: &App, dialog: &mut Dialog, asked: &mut Vec<CohortC
             card(left, "Models", |ui| models(ui, app, &mut terms, dialog, asked));
             card(left, "Results are kept in", |ui| {
                 ui.add(
-                    Label::new(RichText::new(proposal.folder.display().to_string()).font(theme::regular(13.0))).wrap(),
+                    Label::new(
+                        RichText::new(presenting::private(
+                            ui.ctx(),
+                            proposal.folder.to_string_lossy(),
+                            presenting::HIDDEN,
+                        ))
+                        .font(theme::regular(13.0)),
+                    )
+                    .wrap(),
                 );
                 widgets::note(ui, "It will hold the subjects' IDs, results, maps and your notes.");
                 ui.button("Choose another folder…").clicked().then(|| dialog.ask(ui.ctx(), Wanted::EvaluationFolder));
@@ -106,8 +114,10 @@ fn head(ui: &mut Ui, app: &App, asked: &mut Vec<CohortCommand>) {
         let omitted = by_reason(&cohort.omissions)
             .into_iter()
             .map(|(count, first)| format!("{count} left out: {}.", first.reason));
-        let remarks: Vec<String> = omitted.chain(cohort.notes.iter().cloned()).collect();
-        let name = cohort.path.file_name().unwrap_or_default().display();
+        let remarks: Vec<String> =
+            omitted.chain(cohort.notes.iter().filter(|_| !app.is_presenting()).cloned()).collect();
+        let name =
+            presenting::private(ui.ctx(), cohort.path.file_name().unwrap_or_default().to_string_lossy(), "A cohort");
         ui.label(
             RichText::new(format!("{name}, read as {}. {}", cohort.layout.title(), remarks.join(" ")))
                 .color(theme::MUTED),

@@ -7,13 +7,18 @@ use eframe::egui::{
 use crate::app::{Desk, DeskCommand, Opened, Readout};
 use crate::evaluate::{Aim, Column, Note, State};
 use crate::gui::panes::Panes;
+use crate::gui::review::heat;
 use crate::gui::widgets::{self, Choice};
-use crate::gui::{heat_panel, theme};
+use crate::gui::{presenting, theme};
 use crate::models::Exposure;
 
-pub fn name_of(desk: &Desk, row: usize) -> String {
+pub fn name_of(ui: &Ui, desk: &Desk, row: usize) -> String {
     let member = &desk.listing.review.study.cohort.members[row];
-    format!("{} {}", member.subject, member.session).trim_end().into()
+    presenting::private(
+        ui.ctx(),
+        format!("{} {}", member.subject, member.session).trim_end(),
+        &format!("Scan {}", row + 1),
+    )
 }
 
 pub fn note_of(desk: &Desk, row: usize) -> Note {
@@ -44,7 +49,7 @@ fn heading(ui: &mut Ui, desk: &Desk, row: usize) {
     let (sheet, judge) = (desk.sheet(), desk.judge());
     let verdict = &sheet.review.verdicts[judge][row];
     ui.allocate_ui(vec2(0.3 * ui.available_width(), 24.0), |ui| {
-        ui.add(Label::new(RichText::new(name_of(desk, row)).font(theme::strong(15.0))).truncate())
+        ui.add(Label::new(RichText::new(name_of(ui, desk, row)).font(theme::strong(15.0))).truncate())
     });
     ui.label(format!("Labelled {},", sheet.text(row, &Column::Label)));
     let (answer, is_right) = match &verdict.state {
@@ -65,7 +70,9 @@ fn heading(ui: &mut Ui, desk: &Desk, row: usize) {
             one.is_right(),
         ),
         State::Waiting => ("not scored yet".into(), true),
-        State::Withheld(reason) | State::Unreadable(reason) => (format!("no score: {reason}"), false),
+        State::Withheld(reason) | State::Unreadable(reason) => {
+            (presenting::private(ui.ctx(), format!("no score: {reason}"), "no score"), false)
+        }
     };
     ui.add(
         Label::new(RichText::new(answer).font(theme::strong(14.0)).color(if is_right {
@@ -86,7 +93,12 @@ fn heading(ui: &mut Ui, desk: &Desk, row: usize) {
     if verdict.prediction().is_some() {
         widgets::short_note(
             ui,
-            facts.into_iter().flatten().chain(verdict.warnings.iter().cloned()).collect::<Vec<_>>().join("  ·  "),
+            facts
+                .into_iter()
+                .flatten()
+                .chain(verdict.warnings.iter().filter(|_| !presenting::is_on(ui.ctx())).cloned())
+                .collect::<Vec<_>>()
+                .join("  ·  "),
         );
     }
 }
@@ -108,7 +120,7 @@ fn scan(
         opened.row,
     );
     let Some((view, scene)) = desk.subjects.view_of(opened) else {
-        widgets::centred_note(ui, rest, &opened.session.failure().map_or("Reading…".into(), widgets::sentence));
+        widgets::waiting(ui, rest, opened.session.failure(), "Reading…");
         return None;
     };
     let mut commands = Vec::new();
@@ -133,7 +145,7 @@ pub fn kind(ui: &mut Ui, desk: &Desk, asked: &mut Vec<DeskCommand>) {
     ];
     let choices = aims.map(|(value, title, hint)| Choice { value, title, hint, enabled: judge.classes.cut.is_none() });
     asked.extend(widgets::segments(ui, ui.available_width(), desk.aim, &choices).map(DeskCommand::SetAim));
-    asked.extend(heat_panel::choose(ui, &judge.model, &desk.request, false).map(DeskCommand::Explain));
+    asked.extend(heat::choose(ui, &judge.model, &desk.request, false).map(DeskCommand::Explain));
 }
 
 fn notes(ui: &mut Ui, desk: &Desk, row: usize, asked: &mut Vec<DeskCommand>) {
@@ -147,6 +159,9 @@ fn notes(ui: &mut Ui, desk: &Desk, row: usize, asked: &mut Vec<DeskCommand>) {
         .margin(Margin::symmetric(8, 5))
         .char_limit(10_000);
     eframe::egui::ScrollArea::vertical().id_salt("note").max_height(84.0).show(ui, |ui| {
+        if presenting::is_on(ui.ctx()) {
+            return drop(widgets::note(ui, "Notes are hidden while presenting."));
+        }
         let response = ui.add(field.desired_rows(4).desired_width(ui.available_width()));
         ui.ctx().accesskit_node_builder(response.id, |node| node.set_label("Notes"));
     });
@@ -168,7 +183,7 @@ pub fn show(ui: &mut Ui, desk: &Desk, panes: &mut [Panes; 2], asked: &mut Vec<De
                 let model = &desk.listing.review.study.judges[desk.judge()].model;
                 let session =
                     session.filter(|_| desk.listing.review.verdicts[desk.judge()][row].prediction().is_some());
-                heat_panel::levels(
+                heat::levels(
                     middle,
                     &desk.subjects.view,
                     session.map(Box::as_ref),

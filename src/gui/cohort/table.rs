@@ -8,7 +8,7 @@ use eframe::egui::{
 
 use crate::app::{Desk, DeskCommand};
 use crate::evaluate::Column;
-use crate::gui::{theme, widgets};
+use crate::gui::{presenting, theme, widgets};
 
 const ROW_HEIGHT: f32 = 26.0;
 
@@ -60,7 +60,7 @@ fn filters(ui: &mut Ui, desk: &Desk, asked: &mut Vec<DeskCommand>) {
     let (mut query, listing) = (desk.wishes.filter.query.clone(), &desk.listing);
     let search =
         TextEdit::singleline(&mut query).hint_text("Search, or filter as in age>70").margin(Margin::symmetric(8, 5));
-    let response = ui.add(search.desired_width(ui.available_width() - 4.0));
+    let response = ui.add(search.password(presenting::is_on(ui.ctx())).desired_width(ui.available_width() - 4.0));
     ui.ctx().accesskit_node_builder(response.id, |node| node.set_label("Search"));
     ui.horizontal(|ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
@@ -86,7 +86,7 @@ fn filters(ui: &mut Ui, desk: &Desk, asked: &mut Vec<DeskCommand>) {
 fn row(ui: &mut Ui, desk: &Desk, row: usize, columns: &[(&str, Column, f32)]) -> bool {
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::CLICK);
     let (sheet, judge) = (desk.sheet(), desk.judge());
-    let (verdict, name) = (&sheet.review.verdicts[judge][row], super::subject::name_of(desk, row));
+    let (verdict, name) = (&sheet.review.verdicts[judge][row], super::subject::name_of(ui, desk, row));
     response.widget_info(|| WidgetInfo::labeled(accesskit::Role::Button, true, &name));
     let fill = match () {
         () if desk.subjects.current == Some(row) => theme::SELECTED,
@@ -120,7 +120,8 @@ fn row(ui: &mut Ui, desk: &Desk, row: usize, columns: &[(&str, Column, f32)]) ->
     }
     let met = (verdict.prediction().is_some() && !verdict.is_counted)
         .then(|| format!("The model was {} this subject.", sheet.text(row, &Column::Seen(judge))));
-    let hint = [Some(name), met, Some(sheet.text(row, &Column::Reasons(judge))), Some(note.text)];
+    let private = |text| Some(presenting::private(ui.ctx(), text, ""));
+    let hint = [Some(name), met, private(sheet.text(row, &Column::Reasons(judge))), private(note.text)];
     response
         .on_hover_text(hint.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
         .clicked()
@@ -158,7 +159,11 @@ impl Table {
             ui.add_space(12.0);
             return drop(widgets::note(
                 ui,
-                listing.fault.as_ref().map_or("No scan matches.".into(), |fault| format!("In the search, {fault}.")),
+                listing
+                    .fault
+                    .as_ref()
+                    .filter(|_| !presenting::is_on(ui.ctx()))
+                    .map_or("No scan matches.".into(), |fault| format!("In the search, {fault}.")),
             ));
         }
         let (mut area, chosen) = (

@@ -8,7 +8,7 @@ use toml::Value;
 use crate::app::{Slot, TrainCommand, Trainer};
 use crate::cohort::Task;
 use crate::gui::dialog::{Dialog, Wanted};
-use crate::gui::{theme, widgets};
+use crate::gui::{presenting, theme, widgets};
 use crate::models::Variation;
 use crate::ops::DeviceKind;
 use crate::train::{PRESETS, Precision, STUDIES, Settings};
@@ -50,13 +50,17 @@ fn path_row(
             match wanted {
                 [(title, only)] => {
                     if ui.button("…").on_hover_text(*title).clicked() {
-                        dialog.ask(ui.ctx(), *only);
+                        dialog.ask(ui.ctx(), only.clone());
                     }
                 }
                 _ => drop(ui.menu_button("…", |ui| {
                     let clicked: Vec<_> = wanted.iter().filter(|(title, _)| ui.button(*title).clicked()).collect();
-                    clicked.into_iter().for_each(|(_, wanted)| dialog.ask(ui.ctx(), *wanted));
+                    clicked.into_iter().for_each(|(_, wanted)| dialog.ask(ui.ctx(), wanted.clone()));
                 })),
+            }
+            if presenting::is_on(ui.ctx()) && !path.as_os_str().is_empty() {
+                widgets::short_note(ui, presenting::HIDDEN);
+                return None;
             }
             widgets::field(ui, &label, &path.to_string_lossy(), hint)
         };
@@ -143,8 +147,9 @@ fn network(
     let options =
         presets.chain(STUDIES.map(|(name, text)| (name.into(), about(text)))).chain([(FILE.into(), FILE.into())]);
     let preset = request.get("preset").and_then(Value::as_str).or(settings.map(|settings| settings.preset.as_str()));
-    let current =
-        request.config.as_ref().map_or(preset.unwrap_or_default().into(), |config| config.display().to_string());
+    let current = request.config.as_ref().map_or(preset.unwrap_or_default().into(), |config| {
+        presenting::private(ui.ctx(), config.to_string_lossy(), "A config")
+    });
     match widgets::list(ui, "Preset", &current, options.collect()) {
         Some(name) if name == FILE => dialog.ask(ui.ctx(), Wanted::Config),
         Some(name) if PRESETS.iter().any(|(preset, _)| *preset == name) => asked.push(TrainCommand::UsePreset(name)),
@@ -203,7 +208,10 @@ pub fn show(ui: &mut Ui, trainer: &Trainer, dialog: &mut Dialog, asked: &mut Vec
         SHOWN.iter().any(|shown| name.strip_prefix(shown).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
     };
     for (name, value) in trainer.request.changes().filter(|(name, _)| !is_shown(name)) {
-        let button = Button::new(RichText::new(format!("{name} = {value}")).small()).right_text("×").truncate();
+        let button =
+            Button::new(RichText::new(presenting::private(ui.ctx(), format!("{name} = {value}"), &name)).small())
+                .right_text("×")
+                .truncate();
         asked.extend(
             ui.add(button).on_hover_text("Take this setting back").clicked().then(|| change(&name, None::<Value>)),
         );

@@ -67,13 +67,18 @@ impl Live {
         ui.add_space(6.0);
         match &training.outcome {
             Slot::Failed(Error::Cancelled) => {}
-            Slot::Failed(error) => widgets::callout(ui, &sentence(error), theme::DANGER, theme::DANGER_FILL),
+            Slot::Failed(error) => widgets::callout(ui, &sentence(ui, error), theme::DANGER, theme::DANGER_FILL),
             Slot::Ready(summary) => {
                 card(ui, "The best model, on subjects that it was not trained on", |ui| results(ui, summary, commands))
             }
             _ => {}
         }
-        messages.iter().rev().take(4).for_each(|message| widgets::caution(ui, message));
+        messages
+            .iter()
+            .filter(|_| !app.is_presenting())
+            .rev()
+            .take(4)
+            .for_each(|message| widgets::caution(ui, message));
         if is_live || training.outcome.ready().is_none() {
             widgets::figures(ui, &figures);
             ui.add_space(6.0);
@@ -85,7 +90,8 @@ impl Live {
             loss.show(left, "Loss", 0.8, room - side);
             accuracy.show(right, "Accuracy", 1.0, room - side);
         });
-        card(ui, "What it looks at", |ui| self.glimpse(ui, training.glimpse.as_ref(), side));
+        let glimpse = training.glimpse.as_ref().filter(|glimpse| glimpse.hides_face || !app.is_presenting());
+        card(ui, "What it looks at", |ui| self.glimpse(ui, glimpse, side));
     }
 
     fn glimpse(&mut self, ui: &mut Ui, glimpse: Option<&Arc<Glimpse>>, side: f32) {

@@ -9,7 +9,7 @@ use eframe::egui::{Align, Button, CentralPanel, Frame, Label, Layout, Margin, Pa
 
 use super::dialog::Dialog;
 use super::widgets::{card, sentence, table};
-use super::{theme, widgets};
+use super::{presenting, theme, widgets};
 use crate::app::{App, Command, Trainer};
 
 #[derive(Default)]
@@ -62,5 +62,9 @@ fn command_line(ui: &mut Ui, trainer: &Trainer) {
             }
         });
     });
-    ui.add(Label::new(RichText::new(text).monospace().size(12.5)).selectable(true).wrap());
+    ui.add(
+        Label::new(RichText::new(presenting::private(ui.ctx(), text, presenting::HIDDEN)).monospace().size(12.5))
+            .selectable(true)
+            .wrap(),
+    );
 }

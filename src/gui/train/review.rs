@@ -6,12 +6,12 @@ use super::{card, sentence, table};
 use crate::app::{Matched, TrainCommand, Trainer};
 use crate::cohort::{Cohort, Omission, Role};
 use crate::gui::dialog::{Dialog, Wanted};
-use crate::gui::{start, theme, widgets};
+use crate::gui::{presenting, start, theme, widgets};
 use crate::train::{Plan, Request, Tally, bytes_text, duration_text};
 
 fn obstacle(ui: &mut Ui, trainer: &Trainer) {
     if let Some(error) = &trainer.setup.obstacle {
-        widgets::callout(ui, &sentence(error), theme::DANGER, theme::DANGER_FILL);
+        widgets::callout(ui, &sentence(ui, error), theme::DANGER, theme::DANGER_FILL);
         ui.add_space(5.0);
     }
 }
@@ -45,8 +45,12 @@ pub fn show(ui: &mut Ui, trainer: &Trainer, asked: &mut Vec<TrainCommand>) {
         count => format!("Rows or scans left out: {count}."),
     };
     ui.label(
-        RichText::new(format!("Read as {}. {unused} {}", cohort.layout.title(), cohort.notes.join(" ")))
-            .color(theme::MUTED),
+        RichText::new(format!(
+            "Read as {}. {unused} {}",
+            cohort.layout.title(),
+            presenting::private(ui.ctx(), cohort.notes.join(" "), "")
+        ))
+        .color(theme::MUTED),
     );
     ui.add_space(8.0);
     obstacle(ui, trainer);
@@ -80,7 +84,8 @@ fn expected(ui: &mut Ui, plans: &[Plan]) {
         _ => format!("{} networks, one after another", plans.len()),
     };
     widgets::note(ui, format!("{what}. The times are rough."));
-    plans.iter().flat_map(|plan| &plan.learning.notes).take(1).for_each(|note| widgets::caution(ui, note));
+    let shown = usize::from(!presenting::is_on(ui.ctx()));
+    plans.iter().flat_map(|plan| &plan.learning.notes).take(shown).for_each(|note| widgets::caution(ui, note));
 }
 
 fn omitted(ui: &mut Ui, reason: &str, omissions: &[Omission]) {
@@ -89,8 +94,16 @@ fn omitted(ui: &mut Ui, reason: &str, omissions: &[Omission]) {
         list.show_rows(ui, 16.0, omissions.len(), |ui, rows| {
             for omission in &omissions[rows] {
                 ui.add(
-                    Label::new(RichText::new(format!("{}   {omission}", omission.subject)).small().color(theme::MUTED))
-                        .truncate(),
+                    Label::new(
+                        RichText::new(presenting::private(
+                            ui.ctx(),
+                            format!("{}   {omission}", omission.subject),
+                            presenting::HIDDEN,
+                        ))
+                        .small()
+                        .color(theme::MUTED),
+                    )
+                    .truncate(),
                 );
             }
         });

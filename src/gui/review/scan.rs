@@ -1,16 +1,17 @@
-//! The left panel: whose scan it is, what was repaired in it, and how it is shown.
+//! Whose scan it is, what was repaired in it, what lies over it, and the other scans.
 
+use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use eframe::egui::{Button, ComboBox, Label, RichText, ScrollArea, TextEdit, Ui};
 
-use super::dialog::{Dialog, Wanted};
-use super::theme;
-use super::widgets::{self, Choice, fact};
-use crate::app::{App, Command, Convention, Session};
+use crate::app::{App, Command, Convention, Overlay, Session, View};
 use crate::formats::{Orientation, stem};
+use crate::gui::dialog::{Dialog, Wanted};
+use crate::gui::widgets::{self, fact};
+use crate::gui::{presenting, theme};
 use crate::pipeline::Case;
-use crate::report::OUTLINE_COLOURS;
+use crate::report::Tint;
 use crate::simulate::Sample;
 use crate::volume::AxisOrder;
 
@@ -31,32 +32,24 @@ impl ScanPanel {
     ) {
         let scan = &session.case.scan;
         widgets::heading(ui, "Scan");
-        let name = Label::new(RichText::new(stem(&scan.path)).font(theme::strong(17.0)))
+        let name = Label::new(RichText::new(name_of(app, &scan.path)).font(theme::strong(17.0)))
             .truncate()
             .show_tooltip_when_elided(false);
-        ui.add(name).on_hover_text(scan.path.display().to_string());
-        if let Some(study) = &scan.study {
+        ui.add(name).on_hover_text(presenting::private(ui.ctx(), scan.path.to_string_lossy(), presenting::HIDDEN));
+        ui.spacing_mut().item_spacing.y = 4.0;
+        if let Some(study) = scan.study.as_ref().filter(|_| !app.is_presenting()) {
             fact(ui, "Patient", &study.patient_name);
             fact(ui, "ID", &study.patient_id);
             fact(ui, "Study date", &study.date);
             fact(ui, "Series", &study.series);
         }
-        let ([i, j, k], [x, y, z]) =
-            (scan.grid.shape, scan.grid.spacing().map(|size| widgets::number((size * 100.0).round() / 100.0)));
-        let trimmed =
-            [x, y, z].map(|size| if size.contains('.') { size.trim_end_matches('0').to_owned() } else { size });
-        fact(ui, "Matrix", &format!("{i} × {j} × {k}"));
-        fact(ui, "Voxel", &format!("{} mm", trimmed.join(" × ")));
+        let (matrix, voxel) = scan.size_texts();
+        fact(ui, "Matrix", &matrix);
+        fact(ui, "Voxel", &voxel);
         self.age(ui, session, commands);
-        if session.picker.is_some() && ui.button("Other series…").clicked() {
-            commands.push(Command::ShowSeries);
-        }
-        if let Some(sample) = Sample::of(&scan.path)
-            && ui.button("Save this sample…").on_hover_text("As a NIfTI file, which can be dropped back in").clicked()
-        {
-            dialog.ask(ui.ctx(), Wanted::SampleFile(sample));
-        }
-        scan.warnings.iter().for_each(|warning| widgets::caution(ui, warning));
+        ui.spacing_mut().item_spacing.y = 7.0;
+        ui.horizontal_wrapped(|ui| buttons(ui, session, dialog, commands));
+        scan.shown_warnings(!app.is_presenting()).for_each(|warning| widgets::caution(ui, &warning));
         if session.case.choices.prepared {
             widgets::caution(ui, "Taken as prepared: the scan is not registered, and its anatomy is not checked.");
         }
@@ -69,7 +62,7 @@ impl ScanPanel {
         if scan.volume_count() > 1 {
             volumes(ui, session, commands);
         }
-        display(ui, app, session, commands);
+        session.overlay.iter().for_each(|own| overlay(ui, own, &app.view, commands));
         if app.scans.len() > 1 {
             widgets::section(ui, "Scans");
             scan_list(ui, app, commands);
@@ -145,61 +138,53 @@ fn volumes(ui: &mut Ui, session: &Session, commands: &mut Vec<Command>) {
     }
 }
 
-fn display(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Command>) {
-    widgets::section(ui, "Display");
-    let conventions = [
-        (Convention::Radiological, "Radiological", "The patient's right is on the left of the screen"),
-        (Convention::Neurological, "Neurological", "The patient's right is on the right of the screen"),
-    ];
-    let choices = conventions.map(|(value, title, hint)| Choice { value, title, hint, enabled: true });
-    commands
-        .extend(widgets::segments(ui, ui.available_width(), app.view.convention, &choices).map(Command::SetConvention));
-    let scored = session.scored.ready().is_some();
-    let outlined = scored || session.located.ready().is_some();
-    let outline = widgets::toggle(
-        ui,
-        outlined,
-        app.view.shows_outline,
-        "Template outline",
-        "Where the template lies on the scan, to judge the fit (T)",
-    );
-    commands.extend(outline.map(Command::ShowOutline));
-    if outlined && app.view.shows_outline {
-        ui.horizontal_wrapped(|ui| {
-            for (name, colour) in ["Brain", "Ventricles", "Hippocampi"].into_iter().zip(OUTLINE_COLOURS) {
-                ui.label(RichText::new(name).small().color(theme::rgb(colour)));
-            }
-        });
+/// While presenting, a scan is known by its place in the list.
+fn name_of(app: &App, path: &Path) -> String {
+    if !app.is_presenting() || Sample::of(path).is_some() {
+        return stem(path);
     }
-    let marked = widgets::toggle(
-        ui,
-        scored,
-        app.view.shows_field_of_view,
-        "Network's field of view",
-        "Dims what lies outside the network's input",
-    );
-    commands.extend(marked.map(Command::ShowFieldOfView));
-    commands.extend(
-        ui.button("Reset view")
-            .on_hover_text("Zoom, pan and brightness as they were at first (R)")
-            .clicked()
-            .then_some(Command::ResetView),
-    );
-    ui.add_space(4.0);
-    ui.collapsing(RichText::new("Mouse and keys").color(theme::MUTED), |ui| {
-        let controls = [
-            ("Drag", "Crosshair"),
-            ("Wheel, ↑ ↓", "Page"),
-            ("Ctrl+wheel", "Zoom"),
-            ("Middle-drag", "Pan"),
-            ("Right-drag", "Window"),
-            ("Double click", "Enlarge"),
-            ("Space", "Heatmap"),
-        ];
-        for (input, action) in controls {
-            ui.columns_const(|[left, right]| drop((widgets::note(left, input), right.small(action))));
+    format!("Scan {}", app.scans.iter().position(|known| known == path).unwrap_or(0) + 1)
+}
+
+fn buttons(ui: &mut Ui, session: &Session, dialog: &mut Dialog, commands: &mut Vec<Command>) {
+    let spaces = [("In this scan's space…", false), ("In MNI space…", true)];
+    let menu = ui.menu_button("Overlay", |ui| {
+        widgets::menu_page(ui, 180.0);
+        for (title, is_in_mni) in spaces {
+            let case = Arc::downgrade(&session.case);
+            ui.button(title).clicked().then(|| dialog.ask(ui.ctx(), Wanted::Overlay { is_in_mni, case }));
         }
     });
+    menu.response.on_hover_text("Lay a NIfTI of your own over the scan: a mask, labels or a map");
+    commands.extend((session.picker.is_some() && ui.button("Other series…").clicked()).then_some(Command::ShowSeries));
+    if let Some(sample) = Sample::of(&session.case.scan.path)
+        && ui.button("Save this sample…").on_hover_text("As a NIfTI file, which can be dropped back in").clicked()
+    {
+        dialog.ask(ui.ctx(), Wanted::SampleFile(sample));
+    }
+}
+
+fn overlay(ui: &mut Ui, overlay: &Overlay, view: &View, commands: &mut Vec<Command>) {
+    widgets::section(ui, "Your overlay");
+    let name = RichText::new(presenting::private(ui.ctx(), stem(&overlay.path), "A file")).font(theme::regular(13.0));
+    let button = Button::new(name).right_text("Remove").truncate().min_size([ui.available_width(), 24.0].into());
+    commands.extend(ui.add(button).clicked().then_some(Command::SetOverlay(None)));
+    let (Some(laid), Tint { threshold, opacity, ramp }) = (overlay.laid.ready(), view.overlay_tint) else {
+        return match overlay.laid.failure() {
+            Some(error) => widgets::caution(ui, &widgets::sentence(ui, error)),
+            None if overlay.laid.is_empty() => {
+                drop(widgets::note(ui, "It is shown once the scan has been registered."))
+            }
+            None => drop(widgets::note(ui, "Reading…")),
+        };
+    };
+    commands
+        .extend(super::heat::slider(ui, "From", threshold).map(|share| Command::SetOverlayLevels([share, opacity])));
+    commands.extend(
+        super::heat::slider(ui, "Strength", opacity).map(|share| Command::SetOverlayLevels([threshold, share])),
+    );
+    super::heat::colour_bar(ui, Tint { ramp: ramp.or_signed(laid.is_signed), ..view.overlay_tint }, laid.scale, None);
+    laid.warnings.iter().for_each(|warning| widgets::caution(ui, warning));
 }
 
 pub fn scan_list(ui: &mut Ui, app: &App, commands: &mut Vec<Command>) {
@@ -212,11 +197,12 @@ pub fn scan_list(ui: &mut Ui, app: &App, commands: &mut Vec<Command>) {
         |ui, rows| {
             for path in &app.scans[rows] {
                 let open = app.session.as_ref().is_some_and(|session| session.case.scan.path == *path);
-                let button = Button::selectable(open, stem(path))
+                let button = Button::selectable(open, name_of(app, path))
                     .truncate()
                     .right_text("")
                     .min_size([ui.available_width(), ROW_HEIGHT].into());
-                if ui.add(button).on_hover_text(path.display().to_string()).clicked() && !open {
+                let hint = presenting::private(ui.ctx(), path.to_string_lossy(), presenting::HIDDEN);
+                if ui.add(button).on_hover_text(hint).clicked() && !open {
                     commands.push(Command::Open(vec![path.clone()]));
                 }
             }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use eframe::egui::{
-    self, Align2, Color32, ColorImage, Id, Modal, Rect, RichText, ScrollArea, Sense, TextureHandle, Ui, WidgetInfo,
-    pos2, vec2,
+    self, Align2, Color32, ColorImage, Rect, RichText, ScrollArea, Sense, TextureHandle, Ui, WidgetInfo, pos2, vec2,
 };
 
-use super::{theme, widgets};
 use crate::app::{Command, Picker};
 use crate::formats::dicom::{Series, spans_studies};
+use crate::gui::{presenting, theme, widgets};
 
 const ROW_HEIGHT: f32 = 92.0;
 
@@ -30,10 +29,7 @@ impl Thumbnails {
                 picker.thumbnails.iter().map(|thumbnail| thumbnail.as_ref().map(image).map(load)).collect(),
             )
         });
-        let frame = theme::card(theme::PANEL).inner_margin(22).stroke((1.0, theme::LINE));
-        let modal = Modal::new(Id::unique("series")).frame(frame).backdrop_color(theme::VEIL).show(context, |ui| {
-            ui.set_width(680.0);
-            ui.heading("Choose a series");
+        let is_closed = widgets::modal(context, "Choose a series", 680.0, |ui| {
             if spans_studies(&picker.series) {
                 widgets::caution(
                     ui,
@@ -59,22 +55,24 @@ impl Thumbnails {
                             .get(index)
                             .and_then(|thumbnail| Some(thumbnail.as_ref()?.width_over_height));
                         let picture = pictures.get(index).and_then(Option::as_ref).zip(aspect);
-                        commands
-                            .extend(row(ui, &picker.series[index], picture).then_some(Command::ChooseSeries(index)));
+                        commands.extend(
+                            row(ui, (index, &picker.series[index]), picture).then_some(Command::ChooseSeries(index)),
+                        );
                     }
                 },
             );
             ui.add_space(4.0);
             ui.button("Cancel").clicked()
         });
-        commands.extend((modal.inner || modal.should_close()).then_some(Command::CloseSeries));
+        commands.extend(is_closed.then_some(Command::CloseSeries));
     }
 }
 
 /// Whether it was clicked.
-fn row(ui: &mut Ui, series: &Series, picture: Option<(&TextureHandle, f32)>) -> bool {
+fn row(ui: &mut Ui, (index, series): (usize, &Series), picture: Option<(&TextureHandle, f32)>) -> bool {
+    let title = presenting::private(ui.ctx(), series.title(), &format!("Series {}", index + 1));
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::click());
-    response.widget_info(|| WidgetInfo::labeled(egui::accesskit::Role::Button, true, series.title()));
+    response.widget_info(|| WidgetInfo::labeled(egui::accesskit::Role::Button, true, &title));
     let painter = ui.painter_at(rect);
     painter.rect_filled(
         rect,
@@ -83,7 +81,7 @@ fn row(ui: &mut Ui, series: &Series, picture: Option<(&TextureHandle, f32)>) -> 
     );
     let square = Rect::from_min_size(rect.min, vec2(ROW_HEIGHT, ROW_HEIGHT)).shrink(6.0);
     painter.rect_filled(square, 0, Color32::BLACK);
-    if let Some((texture, aspect)) = picture {
+    if let Some((texture, aspect)) = picture.filter(|_| !presenting::is_on(ui.ctx())) {
         let fitted =
             Rect::from_center_size(square.center(), vec2(aspect.min(1.0), aspect.recip().min(1.0)) * square.width());
         painter.image(texture.id(), fitted, Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)), Color32::WHITE);
@@ -95,9 +93,11 @@ fn row(ui: &mut Ui, series: &Series, picture: Option<(&TextureHandle, f32)>) -> 
         .cloned()
         .collect::<Vec<_>>();
     let lines = [
-        RichText::new(series.title()).font(theme::strong(15.0)),
+        RichText::new(title).font(theme::strong(15.0)),
         RichText::new(series.summary()).font(theme::regular(13.0)),
-        RichText::new(owner.join("  ·  ")).font(theme::regular(13.0)).color(theme::MUTED),
+        RichText::new(presenting::private(ui.ctx(), owner.join("  ·  "), presenting::HIDDEN))
+            .font(theme::regular(13.0))
+            .color(theme::MUTED),
     ];
     let text = Rect::from_min_max(square.right_top() + vec2(14.0, 7.0), rect.right_bottom() - vec2(96.0, 0.0));
     let mut column =

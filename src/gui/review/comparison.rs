@@ -2,8 +2,8 @@
 
 use eframe::egui::{RichText, Ui};
 
-use super::{theme, widgets};
 use crate::app::{App, Command, Session, ShelfCommand, Slot};
+use crate::gui::{theme, widgets};
 use crate::pipeline::{CAVEAT, NOTICE};
 
 pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Command>) {
@@ -35,7 +35,9 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Comman
                         .for_each(|text| drop(widgets::note(ui, text)));
                 }
                 Slot::Failed(error) => {
-                    drop(ui.label(RichText::new(format!("No score. {error}")).color(theme::CAUTION)))
+                    drop(ui.label(
+                        RichText::new(format!("No score. {}", widgets::sentence(ui, error))).color(theme::CAUTION),
+                    ))
                 }
                 _ => drop(ui.label(RichText::new("Working…").color(theme::MUTED))),
             }

@@ -2,10 +2,10 @@
 
 use eframe::egui::{Align2, Color32, ProgressBar, Rangef, Rect, RichText, Sense, Shape, Stroke, Ui, pos2, vec2};
 
-use super::dialog::{Dialog, Wanted};
-use super::{theme, widgets};
 use crate::app::{App, Command, Session};
 use crate::base::Error;
+use crate::gui::dialog::{Dialog, Wanted};
+use crate::gui::{theme, widgets};
 use crate::models::{AgeUse, Answer, Output, Reference, Source};
 use crate::pipeline::{CAVEAT, NOTICE, Reading};
 
@@ -24,7 +24,7 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, dialog: &mut Dialog, comm
         title(ui, "No score", theme::CAUTION);
         match failure {
             Error::Withheld(reasons) => reasons.iter().for_each(|reason| drop(ui.label(reason))),
-            other => drop(ui.label(other.to_string())),
+            other => drop(ui.label(widgets::sentence(ui, other))),
         }
         widgets::note(ui, "The scan can still be viewed.");
     } else if app.model.is_none() && !app.is_loading_model() {
@@ -39,7 +39,7 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, dialog: &mut Dialog, comm
     }
     if session.scored.ready().is_some() || session.scored.failure().is_some() {
         super::comparison::show(ui, app, session, commands);
-        super::catalogue::offer(ui, app, commands);
+        crate::gui::catalogue::offer(ui, app, commands);
     }
 }
 

@@ -2,9 +2,9 @@
 
 use eframe::egui::{self, Align, Id, Layout, Modal, RichText, Sense, vec2};
 
-use super::drawing::Uploads;
-use super::{theme, widgets};
 use crate::app::{App, Command, Plane, Slot};
+use crate::gui::drawing::Uploads;
+use crate::gui::{theme, widgets};
 
 pub fn show(context: &egui::Context, app: &App, uploads: &mut Uploads, commands: &mut Vec<Command>) {
     let Some(((layer, plane, sheet), model)) =
@@ -40,7 +40,7 @@ pub fn show(context: &egui::Context, app: &App, uploads: &mut Uploads, commands:
             let (rect, _) = ui.allocate_exact_size(vec2(width, 0.6 * width), Sense::hover());
             match sheet {
                 Slot::Ready(drawing) => uploads.paint(ui, rect, drawing),
-                other => widgets::centred_note(ui, rect, &other.failure().map_or("Working…".into(), widgets::sentence)),
+                other => widgets::waiting(ui, rect, other.failure(), "Working…"),
             }
         });
     commands.extend(modal.should_close().then_some(Command::ShowFeatures(None)));

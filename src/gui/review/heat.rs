@@ -1,29 +1,53 @@
 //! Which map is shown, and how.
 
-use eframe::egui::{Align, Align2, Label, Layout, Mesh, Rect, Sense, Slider, Ui, pos2, remap_clamp, vec2};
+use eframe::egui::{
+    Align, Align2, Button, Label, Layout, Mesh, Rect, RichText, Sense, Slider, Ui, pos2, remap_clamp, vec2,
+};
 
-use super::theme;
-use super::widgets::{self, number};
-use crate::app::{App, Command, Heat, Plane, Session, View};
+use crate::app::{App, Command, Heat, Plane, Session, Switch, View};
 use crate::explain::{Method, Request};
+use crate::gui::theme;
+use crate::gui::widgets::{self, number};
 use crate::models::{Model, Output};
+use crate::report::{Ramp, Tint};
 
 pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Command>) {
     let Some((model, request)) = app.model.as_ref().zip(app.request.as_ref()) else { return };
+    ui.spacing_mut().item_spacing.y = 4.0;
     ui.horizontal(|ui| {
         widgets::heading(ui, "Heatmap");
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             commands.extend(
-                widgets::toggle(ui, true, app.view.shows_heat, "Show", "Blink the heatmap on and off (Space)")
-                    .map(Command::ShowHeat),
+                widgets::toggle(
+                    ui,
+                    true,
+                    app.view.is_on(Switch::Heatmap),
+                    "Show",
+                    "Blink the heatmap on and off (Space)",
+                )
+                .map(|_| app.view.toggle(Switch::Heatmap)),
             );
             let features =
-                ui.small_button("Features…").on_hover_text("A layer's strongest feature maps, through the crosshair");
+                ui.add_enabled(!app.is_presenting(), Button::new(RichText::new("Features…").small()).small());
+            let features = features.on_hover_text("A layer's strongest feature maps, through the crosshair");
+            let features = features.on_disabled_hover_text("They can show a face, so they are hidden while presenting");
             commands
                 .extend(features.clicked().then(|| Command::ShowFeatures(Some((request.layer.clone(), Plane::Axial)))));
         });
     });
     commands.extend(choose(ui, model, request, true).map(Command::Explain));
+    let ramps = Ramp::OFFERED.map(|ramp| (format!("{ramp:?}"), format!("{ramp:?}")));
+    let chosen = ui.add_enabled_ui(!request.method.is_signed(), |ui| {
+        widgets::list(
+            ui,
+            "Colours",
+            &format!("{:?}", app.view.heat_tint(request.method.is_signed()).ramp),
+            ramps.into(),
+        )
+    });
+    chosen.response.on_hover_text("Each gets lighter as the map gets stronger, so none needs colour vision");
+    commands
+        .extend(Ramp::OFFERED.into_iter().find(|ramp| Some(format!("{ramp:?}")) == chosen.inner).map(Command::SetRamp));
     levels(ui, &app.view, Some(session), |heat| heat.heatmap.request.meaning(model), commands);
 }
 
@@ -35,15 +59,15 @@ pub fn levels(
     meaning: impl Fn(&Heat) -> String,
     commands: &mut Vec<Command>,
 ) {
-    commands.extend(slider(ui, "Threshold", view.threshold).map(Command::SetThreshold));
-    commands.extend(slider(ui, "Opacity", view.opacity).map(Command::SetOpacity));
+    commands.extend(slider(ui, "Threshold", view.tint.threshold).map(Command::SetThreshold));
+    commands.extend(slider(ui, "Opacity", view.tint.opacity).map(Command::SetOpacity));
     // The same height whatever the state, so that the controls do not move under the pointer.
-    ui.allocate_ui(vec2(ui.available_width(), 60.0), |ui| {
-        ui.set_min_height(60.0);
+    ui.allocate_ui(vec2(ui.available_width(), 56.0), |ui| {
+        ui.set_min_height(56.0);
         let Some(session) = session else { return };
         match (session.heat.ready(), session.heat.failure().or(session.failure())) {
-            (Some(heat), _) => colour_bar(ui, heat, &meaning(heat), view),
-            (_, Some(error)) => widgets::caution(ui, &widgets::sentence(error)),
+            (Some(heat), _) => legend(ui, heat, &meaning(heat), view),
+            (_, Some(error)) => widgets::caution(ui, &widgets::sentence(ui, error)),
             _ => drop(widgets::note(ui, "Working out the map…")),
         }
     });
@@ -75,7 +99,7 @@ pub fn choose(ui: &mut Ui, model: &Model, current: &Request, offers_class: bool)
     (request != *current).then_some(request)
 }
 
-fn slider(ui: &mut Ui, name: &str, share: f32) -> Option<f32> {
+pub fn slider(ui: &mut Ui, name: &str, share: f32) -> Option<f32> {
     widgets::row(ui, name, widgets::LINE_HEIGHT, |ui, label| {
         let mut percent = 100.0 * share;
         ui.spacing_mut().slider_width = ui.available_width() - 48.0;
@@ -93,16 +117,26 @@ fn slider(ui: &mut Ui, name: &str, share: f32) -> Option<f32> {
     })
 }
 
-fn colour_bar(ui: &mut Ui, heat: &Heat, meaning: &str, view: &View) {
-    const STEPS: u32 = 60;
-    ui.add(Label::new(format!("{meaning}, at {} mm", heat.heatmap.map.grid().spacing()[0])).truncate());
-    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 32.0), Sense::hover());
+fn legend(ui: &mut Ui, heat: &Heat, meaning: &str, view: &View) {
+    let text = format!("{meaning}, at {} mm", heat.heatmap.map.grid().spacing()[0]);
+    ui.add(Label::new(RichText::new(text).font(theme::regular(13.0))).truncate());
+    let is_faint = heat.peak <= view.tint.threshold * heat.scale;
+    let bar = colour_bar(ui, view.heat_tint(heat.is_signed), heat.scale, is_faint.then_some("All below the threshold"));
     if !heat.has_own_scale {
-        response
-            .on_hover_text("The scale is the model's own and is the same for every scan, so a faint map stays faint.");
+        bar.on_hover_text("The scale is the model's own and is the same for every scan, so a faint map stays faint.");
     }
+}
+
+pub fn colour_bar(
+    ui: &mut Ui,
+    Tint { threshold, ramp, .. }: Tint,
+    scale: f32,
+    remark: Option<&str>,
+) -> eframe::egui::Response {
+    const STEPS: u32 = 60;
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 32.0), Sense::hover());
     let (bar, mut mesh) = (Rect::from_min_size(rect.min, vec2(rect.width(), 12.0)), Mesh::default());
-    let (bottom, ramp) = (if heat.is_signed { -1.0 } else { 0.0 }, view.ramp.or_signed(heat.is_signed));
+    let bottom = if ramp == Ramp::Signed { -1.0 } else { 0.0 };
     let x = |share: f32| remap_clamp(share, bottom..=1.0, bar.x_range());
     for share in (0..=STEPS).map(|step| bottom + (1.0 - bottom) * step as f32 / STEPS as f32) {
         [bar.top(), bar.bottom()]
@@ -112,15 +146,15 @@ fn colour_bar(ui: &mut Ui, heat: &Heat, meaning: &str, view: &View) {
     (0..2 * STEPS).for_each(|first| mesh.add_triangle(first, first + 1, first + 2));
     let painter = ui.painter();
     painter.add(mesh);
-    painter.rect_filled(bar.with_min_x(x(-view.threshold)).with_max_x(x(view.threshold)), 0, theme::VEIL);
-    painter.vline(x(view.threshold), bar.y_range().expand(2.0), (1.5, theme::TEXT));
+    painter.rect_filled(bar.with_min_x(x(-threshold)).with_max_x(x(threshold)), 0, theme::VEIL);
+    painter.vline(x(threshold), bar.y_range().expand(2.0), (1.5, theme::TEXT));
     let ends = [
-        (rect.left_bottom(), Align2::LEFT_BOTTOM, number((bottom * heat.scale).into())),
-        (rect.right_bottom(), Align2::RIGHT_BOTTOM, number(heat.scale.into())),
+        (rect.left_bottom(), Align2::LEFT_BOTTOM, number((bottom * scale).into())),
+        (rect.right_bottom(), Align2::RIGHT_BOTTOM, number(scale.into())),
     ];
-    let faint = (heat.peak <= view.threshold * heat.scale)
-        .then(|| (rect.center_bottom(), Align2::CENTER_BOTTOM, "Nothing reaches the threshold".into()));
+    let faint = remark.map(|text| (rect.center_bottom(), Align2::CENTER_BOTTOM, text.into()));
     for (at, anchor, text) in ends.into_iter().chain(faint) {
         painter.text(at, anchor, text, theme::regular(12.5), theme::MUTED);
     }
+    response
 }

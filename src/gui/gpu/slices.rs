@@ -1,0 +1,115 @@
+//! A slice, with `shaders/slice.wgsl`.
+
+use std::sync::{Arc, OnceLock};
+
+use eframe::egui::{self, PaintCallbackInfo};
+use eframe::egui_wgpu::{self, CallbackResources, CallbackTrait, ScreenDescriptor};
+use eframe::wgpu;
+
+use super::{Gpu, Inputs, Placement, Shader, TintUniform, colour, placement_of};
+use crate::app::{Layers, Pane, Placed, Switch, View};
+use crate::report::{OUTLINE_COLOURS, Tint};
+
+pub const SHADER: &str = include_str!("../../../shaders/slice.wgsl");
+
+/// The shader's struct of the same name.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Uniforms {
+    placements: [Placement; 6],
+    tints: [TintUniform; 2],
+    line_colours: [[f32; 4]; OUTLINE_COLOURS.len()],
+    levels: [f32; 2],
+    opacities: [f32; 3],
+    region: f32,
+    least_depth: f32,
+    pixels_per_point: f32,
+    linear_target: [f32; 4],
+}
+
+fn uniforms(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) -> (Uniforms, [Placed; 6]) {
+    let (overlay, is_smooth) = (layers.overlay.as_ref(), view.is_on(Switch::Smooth));
+    let placed = [
+        (Some(&layers.image), is_smooth),
+        (layers.heat.as_ref(), is_smooth),
+        (overlay.map(|(own, ..)| own), is_smooth && overlay.is_some_and(|(.., may_blend)| *may_blend)),
+        (layers.outlines.as_ref(), true),
+        (layers.field_of_view.as_ref(), true),
+        (layers.labels.as_ref(), false),
+    ];
+    // The image stands in for an absent layer, which the shader never shows.
+    let placed = placed.map(|(layer, is_smooth)| (layer.unwrap_or(&layers.image), is_smooth));
+    let sight = [[0.0; 2], [pane.size[0], 0.0], [0.0, pane.size[1]], [0.0; 2]].map(|at| pane.point_at(at));
+    let shown = |layer: &Option<Placed>, switch| layer.is_some() && view.is_on(switch);
+    let (levels, is_signed) = (view.levels(layers), overlay.is_some_and(|(_, is_signed, _)| *is_signed));
+    let uniforms = Uniforms {
+        placements: placed.map(|(layer, is_smooth)| placement_of(layer, sight, is_smooth)),
+        tints: [
+            TintUniform::new(view.heat_tint(layers.is_signed), shown(&layers.heat, Switch::Heatmap)),
+            TintUniform::new(
+                Tint { ramp: view.overlay_tint.ramp.or_signed(is_signed), ..view.overlay_tint },
+                overlay.is_some(),
+            ),
+        ],
+        line_colours: OUTLINE_COLOURS.map(colour),
+        levels: [levels.black, levels.white].map(|level| layers.image.texture.texel_value(level)),
+        opacities: [
+            0.9 * f32::from(shown(&layers.outlines, Switch::Template)),
+            0.8 * f32::from(shown(&layers.field_of_view, Switch::FieldOfView)),
+            0.55 * f32::from(shown(&layers.labels, Switch::Regions)),
+        ],
+        region: view.region.filter(|_| layers.labels.is_some()).map_or(0.0, f32::from),
+        least_depth: match (layers.hides_face(view), &layers.outlines) {
+            (false, _) => -1.0,
+            (true, Some(_)) => 0.05,
+            (true, None) => f32::MAX,
+        },
+        pixels_per_point,
+        linear_target: [0.0; 4],
+    };
+    (uniforms, placed.map(|(layer, _)| layer.clone()))
+}
+
+fn packed(uniforms: &Uniforms, layers: &[Placed]) -> Inputs {
+    let textures = layers.iter().map(|layer| Arc::clone(&layer.texture)).collect();
+    Inputs { uniforms: bytemuck::bytes_of(uniforms).into(), textures }
+}
+
+pub fn inputs(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) -> Inputs {
+    let (uniforms, layers) = uniforms(pane, layers, view, pixels_per_point);
+    packed(&uniforms, &layers)
+}
+
+struct Slice {
+    binding: OnceLock<wgpu::BindGroup>,
+    uniforms: Uniforms,
+    layers: [Placed; 6],
+}
+
+pub fn paint_slice(painter: &egui::Painter, rect: egui::Rect, pane: &Pane, layers: &Layers, view: &View) {
+    let (uniforms, layers) = uniforms(pane, layers, view, painter.pixels_per_point());
+    painter.add(egui_wgpu::Callback::new_paint_callback(rect, Slice { binding: OnceLock::new(), uniforms, layers }));
+}
+
+impl CallbackTrait for Slice {
+    fn prepare(
+        &self,
+        _: &wgpu::Device,
+        _: &wgpu::Queue,
+        _: &ScreenDescriptor,
+        _: &mut wgpu::CommandEncoder,
+        resources: &mut CallbackResources,
+    ) -> Vec<wgpu::CommandBuffer> {
+        if let Some(gpu) = resources.get::<Arc<Gpu>>() {
+            let uniforms = Uniforms { linear_target: [gpu.screen_format.is_srgb().into(); 4], ..self.uniforms };
+            self.binding.get_or_init(|| gpu.bind(Shader::SliceOnScreen, &packed(&uniforms, &self.layers)));
+        }
+        Vec::new()
+    }
+
+    fn paint(&self, _: PaintCallbackInfo, pass: &mut wgpu::RenderPass<'static>, resources: &CallbackResources) {
+        if let Some(gpu) = resources.get::<Arc<Gpu>>() {
+            gpu.draw(pass, Shader::SliceOnScreen, self.binding.get());
+        }
+    }
+}
