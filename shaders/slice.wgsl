@@ -25,6 +25,11 @@ struct Uniforms {
     linear_target: f32,
 }
 
+// A software adapter runs both sides of every branch, so what is seldom shown is left out when the pipeline is made.
+override has_overlay: bool;
+override has_outlines: bool;
+override has_regions: bool;
+
 @group(0) @binding(0) var<uniform> settings: Uniforms;
 @group(0) @binding(2) var image: texture_3d<f32>;
 @group(0) @binding(3) var heat: texture_3d<f32>;
@@ -51,41 +56,49 @@ fn on_line(level: vec4<f32>) -> vec4<f32> {
     return clamp(0.55 * settings.pixels_per_point + 0.5 - abs(level) / slope, vec4<f32>(0.0), vec4<f32>(1.0));
 }
 
+fn four_labels(low: vec3<i32>, high: vec3<i32>, z: i32) -> vec4<f32> {
+    return vec4<f32>(
+        textureLoad(labels, vec3<i32>(low.x, low.y, z), 0).r,
+        textureLoad(labels, vec3<i32>(high.x, low.y, z), 0).r,
+        textureLoad(labels, vec3<i32>(low.x, high.y, z), 0).r,
+        textureLoad(labels, vec3<i32>(high.x, high.y, z), 0).r,
+    );
+}
+
+// For each of `wanted`, the weight of those of `found` that are the same.
+fn votes(wanted: vec4<f32>, found: vec4<f32>, weights: vec4<f32>) -> vec4<f32> {
+    return vec4<f32>(wanted == found.xxxx) * weights.x + vec4<f32>(wanted == found.yyyy) * weights.y
+        + vec4<f32>(wanted == found.zzzz) * weights.z + vec4<f32>(wanted == found.wwww) * weights.w;
+}
+
 // The label with the most weight among the eight nearest voxels, which rounds off their steps.
 fn label_at(in_pane: vec2<f32>) -> f32 {
     let size = vec3<i32>(textureDimensions(labels));
     let at = place(settings.labels, in_pane) * vec3<f32>(size) - 0.5;
-    var found: array<f32, 8>;
-    var weights: array<f32, 8>;
-    for (var corner = 0; corner < 8; corner++) {
-        let offset = vec3<i32>(corner & 1, (corner >> 1) & 1, corner >> 2);
-        let near = abs(vec3<f32>(1 - offset) - fract(at));
-        found[corner] = textureLoad(labels, clamp(vec3<i32>(floor(at)) + offset, vec3<i32>(0), size - 1), 0).r;
-        weights[corner] = near.x * near.y * near.z;
-    }
-    var best = vec2<f32>(0.0);
-    for (var corner = 0; corner < 8; corner++) {
-        var weight = 0.0;
-        for (var other = 0; other < 8; other++) {
-            weight += weights[other] * f32(found[other] == found[corner]);
-        }
-        best = select(best, vec2<f32>(found[corner], weight), weight > best.y);
-    }
-    return best.x * f32(is_inside((at + 0.5) / vec3<f32>(size)));
+    let low = clamp(vec3<i32>(floor(at)), vec3<i32>(0), size - 1);
+    let high = min(low + 1, size - 1);
+    let past = fract(at);
+    let square = vec4<f32>(1.0 - past.x, past.x, 1.0 - past.x, past.x) * vec4<f32>(1.0 - past.yy, past.yy);
+    let below = four_labels(low, high, low.z);
+    let above = four_labels(low, high, high.z);
+    let votes_below = votes(below, below, square) * (1.0 - past.z) + votes(below, above, square) * past.z;
+    let votes_above = votes(above, below, square) * (1.0 - past.z) + votes(above, above, square) * past.z;
+    let found = select(below, above, votes_above > votes_below);
+    let most = max(votes_below, votes_above);
+    let pair = select(found.xy, found.zw, most.zw > most.xy);
+    return select(pair.x, pair.y, max(most.y, most.w) > max(most.x, most.z)) * f32(is_inside((at + 0.5) / vec3<f32>(size)));
 }
 
 fn with_regions(colour: vec3<f32>, in_pane: vec2<f32>) -> vec3<f32> {
     let reach = 0.7 * settings.pixels_per_point * fwidth(in_pane);
-    let around = vec4<f32>(
-        label_at(in_pane + reach * vec2<f32>(-1.0, 0.0)),
+    let around = vec3<f32>(
         label_at(in_pane + reach * vec2<f32>(0.0, -1.0)),
-        label_at(in_pane + reach * vec2<f32>(1.0, 0.0)),
-        label_at(in_pane + reach * vec2<f32>(0.0, 1.0)),
+        label_at(in_pane + reach * vec2<f32>(0.87, 0.5)),
+        label_at(in_pane + reach * vec2<f32>(-0.87, 0.5)),
     );
-    let border = dot(vec4<f32>(around != around.yzwx), vec4<f32>(0.5));
-    let chosen = dot(vec4<f32>(around == vec4<f32>(settings.region)), vec4<f32>(1.0));
-    let bold = f32(settings.region > 0.0) * min(1.0, 0.8 * min(chosen, 4.0 - chosen));
-    let lined = mix(colour, settings.line_colours[1].rgb, min(border, 1.0) * settings.regions_opacity);
+    let border = f32(any(around != around.yzx));
+    let bold = border * f32(settings.region > 0.0 && any(around == vec3<f32>(settings.region)));
+    let lined = mix(colour, settings.line_colours[1].rgb, border * settings.regions_opacity);
     return mix(lined, settings.line_colours[0].rgb, bold);
 }
 
@@ -95,7 +108,7 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
     let value = read(image, settings.image, in_pane).r;
     var colour = vec3<f32>(clamp((value - settings.black) / (settings.white - settings.black), 0.0, 1.0));
 
-    if settings.overlay_tint.opacity > 0.0 {
+    if has_overlay {
         let share = read(overlay, settings.overlay, in_pane).r * f32(is_inside(place(settings.overlay, in_pane)));
         colour = tinted(colour, settings.overlay_tint, settings.overlay, share);
     }
@@ -103,7 +116,7 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
         colour = tinted(colour, settings.heat_tint, settings.heat, read(heat, settings.heat, in_pane).r);
     }
     var guides = vec4<f32>(0.0);
-    if settings.outline_opacity > 0.0 || settings.least_depth >= 0.0 {
+    if has_outlines {
         guides = read(outlines, settings.outlines, in_pane);
         colour *= clamp((guides.r - settings.least_depth) / 0.04, 0.0, 1.0);
     }
@@ -115,10 +128,10 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
         colour = mix(colour, settings.line_colours[3].rgb, line * settings.field_of_view_opacity);
     }
     colour = select(vec3<f32>(0.0), colour, is_inside(place(settings.image, in_pane)));
-    if settings.regions_opacity > 0.0 || settings.region > 0.0 {
+    if has_regions {
         colour = with_regions(colour, in_pane);
     }
-    if settings.outline_opacity > 0.0 {
+    if has_outlines {
         let lines = on_line(guides - 0.5);
         for (var kind = 0; kind < 3; kind++) {
             colour = mix(colour, settings.line_colours[kind].rgb, lines[kind] * settings.outline_opacity);

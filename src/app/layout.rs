@@ -2,7 +2,7 @@
 
 use super::{Camera, Frame, Layers, Pane, Plane, Switch, View};
 use crate::anatomy::template;
-use crate::report::{Colour, Drawing, MARK, Marks, Orbit, Type};
+use crate::report::{Colour, Drawing, Marks, OUTLINE_COLOURS, Orbit, QUIET_MARK, Type};
 
 const GAP: f32 = 2.0;
 const CROSSHAIR: Colour = [72, 126, 180];
@@ -153,11 +153,32 @@ fn ruler(marks: &mut Marks, [from, to]: [[f32; 2]; 2], mm: f64) {
     marks.text([to[0] + 0.8 * marks.unit.copysign(way[0]), to[1]], &format!("{mm:.1} mm"), style);
 }
 
+/// What the lines that are not anatomy stand for, at the bottom right.
+fn legend(marks: &mut Marks, view: &View, layers: &Layers) {
+    let region = view.region.filter(|_| layers.labels.is_some()).and_then(template::region_name);
+    let is_framed = layers.field_of_view.is_some() && view.is_on(Switch::FieldOfView);
+    let lines =
+        [is_framed.then_some(("Dashed: network's view", QUIET_MARK)), region.map(|name| (name, OUTLINE_COLOURS[0]))];
+    let ([width, height], unit) = (marks.size, marks.unit);
+    for (row, (text, colour)) in lines.into_iter().flatten().enumerate().filter(|_| width > 230.0) {
+        let style = Type::new(0.85 * unit, colour).ending();
+        // The lowest line shares its row with the side letter, unless it is too long to.
+        let raised = f32::from(region.is_some() || style.width(text) > width / 2.0 - 2.0 * unit);
+        let at = [width - 0.8 * unit, height - (1.1 + 1.3 * (row as f32 + raised)) * unit];
+        marks.text(at, &style.fitted(text, width - 7.0 * unit), style);
+    }
+}
+
 impl Tile {
     /// From the tile's own corner.
     pub fn marks(&self, view: &View, layers: &Layers) -> Drawing {
         let mut drawing = Drawing::new(self.size, [0; 3]);
-        let mut marks = Marks { drawing: &mut drawing, origin: [0.0; 2], size: self.size, unit: 13.0 };
+        let mut marks = Marks {
+            drawing: &mut drawing,
+            origin: [0.0; 2],
+            size: self.size,
+            unit: (self.size[0] / 19.0).clamp(10.0, 13.0),
+        };
         match &self.content {
             Content::Slice(plane, pane) => {
                 if view.is_on(Switch::Crosshair) {
@@ -170,13 +191,10 @@ impl Tile {
                 }
                 marks.side_letters(pane, layers.sides_known, 4);
                 marks.corner([false, false], plane.title());
-                marks.corner([true, false], &plane.depth_text(&view.crosshair));
+                (self.size[0] > 170.0).then(|| marks.corner([true, false], &plane.depth_text(&view.crosshair)));
                 marks.scale_bar(pane, if view.frame == Frame::Input { " in MNI" } else { "" });
-                let region = view.region.filter(|_| layers.labels.is_some()).and_then(template::region_name);
-                if let Some(name) = region.filter(|_| *plane == Plane::Axial || view.layout != Layout::All) {
-                    let style = Type::new(12.0, MARK).ending();
-                    let place = [self.size[0] - 10.0, self.size[1] - 34.0];
-                    marks.text(place, &style.fitted(&format!("Outlined: {name}"), self.size[0] - 90.0), style);
+                if *plane == Plane::Axial || view.layout != Layout::All {
+                    legend(&mut marks, view, layers);
                 }
             }
             Content::Thumbnail(plane, pane, step) => {

@@ -20,10 +20,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::app;
 use crate::base::{Error, Result};
 use crate::hardware::Choice;
 use crate::simulate::Sample;
-use arguments::{Arguments, Command, Global, Window};
+use arguments::{Arguments, Command, Window};
 
 /// How a command that ran to its end went.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,24 +47,22 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn open_window(window: Window, global: &Global) -> Result<()> {
-    use crate::app::Command::{ChooseDevice, OpenModel, OpenWith, Present, Recall};
-    // The window opens `auto` in the background. A device that is named must be there.
-    (global.device != Choice::Auto).then(|| global.device.select()).transpose()?;
+fn opening(window: Window, device: Choice) -> Result<Vec<app::Command>> {
+    use app::Command::{ChooseDevice, OpenModel, OpenWith, Present, Recall};
     let samples = Sample::ALL.into_iter().rev().filter(|_| window.demo).map(Sample::path);
     let (paths, recalled) = (Vec::from_iter(samples.chain(window.paths)), window.view.commands());
     if paths.is_empty() && !recalled.is_empty() {
         return Err(Error::Usage("the options of a view need a scan".into()));
     }
-    let opening = [
-        ChooseDevice(global.device),
-        Present(window.view.present),
-        OpenWith(paths, window.scan.choices(window.prepared)),
-    ];
-    crate::gui::run(
-        window.prepared,
-        opening.into_iter().chain(window.model.map(OpenModel)).chain([Recall(recalled)]).collect(),
-    )
+    let first =
+        [ChooseDevice(device), Present(window.view.present), OpenWith(paths, window.scan.choices(window.prepared))];
+    Ok(first.into_iter().chain(window.model.map(OpenModel)).chain([Recall(recalled)]).collect())
+}
+
+/// What a command line asks of the window.
+pub fn window_commands(words: Vec<String>) -> Result<Vec<app::Command>> {
+    let arguments = Arguments::try_parse_from(words).map_err(|error| Error::Usage(error.to_string()))?;
+    opening(arguments.window, arguments.global.device)
 }
 
 fn run(arguments: Arguments) -> Result<Completion> {
@@ -82,7 +81,11 @@ fn run(arguments: Arguments) -> Result<Completion> {
         return Err(Error::Usage("a command's scans and options go after its name".into()));
     }
     match command {
-        None => open_window(window, &global).map(|()| Completion::Whole),
+        None => {
+            // The window opens `auto` in the background. A device that is named must be there.
+            (global.device != Choice::Auto).then(|| global.device.select()).transpose()?;
+            crate::gui::run(window.prepared, opening(window, global.device)?).map(|()| Completion::Whole)
+        }
         Some(Command::Devices(command)) => devices::run(&command, &global).map(|()| Completion::Whole),
         Some(Command::Info { scans, fingerprint }) => scan_commands::info(&scans, fingerprint, &global),
         Some(Command::Series { scan }) => scan_commands::series(&scan, &global),

@@ -46,7 +46,7 @@ pub struct Window {
     shows_keys: bool,
     /// A picture of the window that has been taken, on its way to its file.
     photograph: Arc<Mutex<Option<Command>>>,
-    title: String,
+    pub title: String,
     /// The user has closed it, and it waits for a training or a file to be saved.
     is_closing: bool,
 }

@@ -2,7 +2,7 @@
 
 use super::{Colour, Drawing, Orbit, Pane, Type};
 
-pub const MARK: Colour = [228, 232, 238];
+const MARK: Colour = [228, 232, 238];
 pub const QUIET_MARK: Colour = [160, 168, 181];
 const DOUBT: Colour = [240, 190, 96];
 

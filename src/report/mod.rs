@@ -15,7 +15,7 @@ mod slicer;
 pub use chart::{Axis, Chart, Series, Stroke};
 pub use colours::{COLD_STOPS, Colour, OUTLINE_COLOURS, Palette, Ramp, STOPS};
 pub use drawing::{Drawing, Shape, Type, number};
-pub use marks::{MARK, Marks, QUIET_MARK};
+pub use marks::{Marks, QUIET_MARK};
 pub use montage::{feature_sheet, save_group_map};
 pub use orbit::{Orbit, Turn};
 pub use output::{check_ending, rendered, save_gif, save_png};

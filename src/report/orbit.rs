@@ -41,7 +41,7 @@ pub struct Orbit {
 impl Orbit {
     pub fn new(turn: Turn, centre: Point, size: [f32; 2]) -> Self {
         /// A long brain, and a tall one seen at a slant.
-        const ROOM_MM: [f64; 2] = [205.0, 195.0];
+        const ROOM_MM: [f64; 2] = [215.0, 215.0];
         let ((round_sine, round_cosine), (up_sine, up_cosine)) =
             (turn.round.to_radians().sin_cos(), turn.up.to_radians().sin_cos());
         let eye = Vector::new(-round_sine * up_cosine, round_cosine * up_cosine, up_sine);

@@ -16,15 +16,15 @@ use tempfile::tempdir;
 use crate::support::{LESION, block, data, head_with_lesion, lesion_detector, save, save_model};
 use crate::window::{Screen, click, display, drag, drop_files, open_window, settle};
 
-fn screen() -> Screen {
+pub fn screen() -> Screen {
     open_window(Harness::builder().wgpu_setup(sulcus::gui::wgpu_setup()))
 }
 
-fn pane_rect(screen: &Screen, plane: Plane) -> Rect {
+pub fn pane_rect(screen: &Screen, plane: Plane) -> Rect {
     screen.get_by_label(&format!("{} pane", plane.title())).rect()
 }
 
-fn pixels(image: &RgbaImage, rect: Rect) -> impl Iterator<Item = (Pos2, [u8; 4])> {
+pub fn pixels(image: &RgbaImage, rect: Rect) -> impl Iterator<Item = (Pos2, [u8; 4])> {
     image
         .enumerate_pixels()
         .map(|(x, y, pixel)| (pos2(x as f32 + 0.5, y as f32 + 0.5), pixel.0))

@@ -43,7 +43,7 @@ pub fn inputs(orbit: &Orbit, layers: &Layers, view: &View, stride: f32) -> Optio
         is_cut: view.is_on(Switch::Cut).into(),
     };
     let textures = [solid, map].map(|layer| Arc::clone(&layer.texture)).into();
-    Some(Inputs { uniforms: bytemuck::bytes_of(&uniforms).into(), textures })
+    Some(Inputs { shader: Shader::Brain, uniforms: bytemuck::bytes_of(&uniforms).into(), textures })
 }
 
 struct Shown {
@@ -88,8 +88,7 @@ impl BrainPane {
             && let Some(inputs) = inputs(orbit, layers, view, stride)
         {
             let scale = ui.pixels_per_point().min((pixels / rect.area()).sqrt());
-            let (picture, mut renderer) =
-                (self.gpu.render(Shader::Brain, &inputs, orbit.size, scale), self.render.renderer.write());
+            let (picture, mut renderer) = (self.gpu.render(&inputs, orbit.size, scale), self.render.renderer.write());
             self.shown.iter().for_each(|shown| renderer.free_texture(&shown.id));
             let id = renderer.register_native_texture(&self.gpu.device, &picture, FilterMode::Linear);
             let textures = wanted.textures.iter().map(Arc::downgrade).collect();

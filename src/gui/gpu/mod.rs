@@ -3,7 +3,8 @@
 mod brain;
 mod slices;
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 
 use eframe::egui_wgpu::{RenderState, WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
 use eframe::wgpu::{self, util::DeviceExt};
@@ -69,17 +70,29 @@ impl TintUniform {
     }
 }
 
-/// What a shader is given.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Shader {
+    /// With the overlay, the outlines and the regions, or without each.
+    Slice([bool; 3]),
+    Brain,
+}
+
+/// A shader, and what it is given.
 struct Inputs {
+    shader: Shader,
     uniforms: Vec<u8>,
     textures: Vec<Arc<Texture>>,
 }
 
-#[derive(Clone, Copy)]
-enum Shader {
-    SliceOnScreen,
-    Slice,
-    Brain,
+/// It is ready to be drawn.
+struct Bound(wgpu::RenderPipeline, wgpu::BindGroup);
+
+impl Bound {
+    fn draw(&self, pass: &mut wgpu::RenderPass) {
+        pass.set_pipeline(&self.0);
+        pass.set_bind_group(0, &self.1, &[]);
+        pass.draw(0..3, 0..1);
+    }
 }
 
 pub struct Gpu {
@@ -88,7 +101,7 @@ pub struct Gpu {
     screen_format: wgpu::TextureFormat,
     is_software: bool,
     sampler: wgpu::Sampler,
-    pipelines: [OnceLock<wgpu::RenderPipeline>; 3],
+    pipelines: Mutex<HashMap<(Shader, wgpu::TextureFormat), wgpu::RenderPipeline>>,
     /// An upload lasts as long as its texture does.
     uploads: Mutex<Vec<(Weak<Texture>, wgpu::TextureView)>>,
 }
@@ -118,13 +131,16 @@ impl Gpu {
         render.ok().as_ref().map(Self::install)
     }
 
-    fn pipeline(&self, shader: Shader) -> &wgpu::RenderPipeline {
-        self.pipelines[shader as usize].get_or_init(|| {
-            let (own, format) = match shader {
-                Shader::SliceOnScreen => (slices::SHADER, self.screen_format),
-                Shader::Slice => (slices::SHADER, OFFSCREEN),
-                Shader::Brain => (brain::SHADER, OFFSCREEN),
+    fn pipeline(&self, shader: Shader, format: wgpu::TextureFormat) -> wgpu::RenderPipeline {
+        let make = || {
+            let (own, constants) = match shader {
+                Shader::Slice(parts) => (
+                    slices::SHADER,
+                    ["has_overlay", "has_outlines", "has_regions"].into_iter().zip(parts.map(f64::from)).collect(),
+                ),
+                Shader::Brain => (brain::SHADER, Vec::new()),
             };
+            let options = wgpu::PipelineCompilationOptions { constants: &constants, ..Default::default() };
             let source = wgpu::ShaderSource::Wgsl([include_str!("../../../shaders/pane.wgsl"), own].concat().into());
             let module = &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
             self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
@@ -133,13 +149,13 @@ impl Gpu {
                 vertex: wgpu::VertexState {
                     module,
                     entry_point: None,
-                    compilation_options: Default::default(),
+                    compilation_options: options.clone(),
                     buffers: &[],
                 },
                 fragment: Some(wgpu::FragmentState {
                     module,
                     entry_point: None,
-                    compilation_options: Default::default(),
+                    compilation_options: options.clone(),
                     targets: &[Some(format.into())],
                 }),
                 primitive: Default::default(),
@@ -148,7 +164,8 @@ impl Gpu {
                 multiview_mask: None,
                 cache: None,
             })
-        })
+        };
+        self.pipelines.lock().entry((shader, format)).or_insert_with(make).clone()
     }
 
     fn descriptor(
@@ -185,7 +202,7 @@ impl Gpu {
         view
     }
 
-    fn bind(&self, shader: Shader, inputs: &Inputs) -> wgpu::BindGroup {
+    fn bind(&self, inputs: &Inputs, format: wgpu::TextureFormat) -> Bound {
         let views: Vec<_> = inputs.textures.iter().map(|texture| self.view_of(texture)).collect();
         let (contents, usage) = (&inputs.uniforms, wgpu::BufferUsages::UNIFORM);
         let buffer = self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage });
@@ -193,22 +210,17 @@ impl Gpu {
         let bound = bound.into_iter().chain(views.iter().map(wgpu::BindingResource::TextureView));
         let entries: Vec<_> =
             (0..).zip(bound).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-        let layout = self.pipeline(shader).get_bind_group_layout(0);
-        self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries })
-    }
-
-    fn draw(&self, pass: &mut wgpu::RenderPass, shader: Shader, binding: Option<&wgpu::BindGroup>) {
-        pass.set_pipeline(self.pipeline(shader));
-        pass.set_bind_group(0, binding, &[]);
-        pass.draw(0..3, 0..1);
+        let pipeline = self.pipeline(inputs.shader, format);
+        let (layout, entries) = (&pipeline.get_bind_group_layout(0), &entries);
+        Bound(pipeline, self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries }))
     }
 
     /// `size` is in points, and `scale` in pixels a point.
-    fn render(&self, shader: Shader, inputs: &Inputs, size: [f32; 2], scale: f32) -> wgpu::TextureView {
+    fn render(&self, inputs: &Inputs, size: [f32; 2], scale: f32) -> wgpu::TextureView {
         let [width, height] = size.map(|side| (side * scale).round().max(1.0) as usize);
         let usage = wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC;
         let target = self.device.create_texture(&Self::descriptor([width, height, 1], OFFSCREEN, usage));
-        let (view, binding) = (target.create_view(&Default::default()), self.bind(shader, inputs));
+        let (view, bound) = (target.create_view(&Default::default()), self.bind(inputs, OFFSCREEN));
         let attachment = wgpu::RenderPassColorAttachment {
             view: &view,
             depth_slice: None,
@@ -217,7 +229,7 @@ impl Gpu {
         };
         let descriptor = wgpu::RenderPassDescriptor { color_attachments: &[Some(attachment)], ..Default::default() };
         let mut encoder = self.device.create_command_encoder(&Default::default());
-        self.draw(&mut encoder.begin_render_pass(&descriptor), shader, Some(&binding));
+        bound.draw(&mut encoder.begin_render_pass(&descriptor));
         self.queue.submit([encoder.finish()]);
         view
     }
@@ -253,14 +265,14 @@ impl Gpu {
 impl Lens for Gpu {
     fn slice(&self, pane: &Pane, layers: &Layers, view: &View, scale: f32) -> Result<RgbImage> {
         let inputs = slices::inputs(pane, layers, view, scale);
-        self.read_back(self.render(Shader::Slice, &inputs, pane.size, scale).texture())
+        self.read_back(self.render(&inputs, pane.size, scale).texture())
     }
 
     fn brain(&self, orbit: &Orbit, layers: &Layers, view: &View, scale: f32) -> Result<RgbImage> {
         let Some(inputs) = brain::inputs(orbit, layers, view, brain::FINE_MM) else {
             crate::fail!("this scan's brain has not been outlined, so it cannot be drawn");
         };
-        self.read_back(self.render(Shader::Brain, &inputs, orbit.size, scale).texture())
+        self.read_back(self.render(&inputs, orbit.size, scale).texture())
     }
 
     fn draws_brain(&self) -> bool {

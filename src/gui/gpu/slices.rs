@@ -6,7 +6,7 @@ use eframe::egui::{self, PaintCallbackInfo};
 use eframe::egui_wgpu::{self, CallbackResources, CallbackTrait, ScreenDescriptor};
 use eframe::wgpu;
 
-use super::{Gpu, Inputs, Placement, Shader, TintUniform, colour, placement_of};
+use super::{Bound, Gpu, Inputs, Placement, Shader, TintUniform, colour, placement_of};
 use crate::app::{Layers, Pane, Placed, Switch, View};
 use crate::report::{OUTLINE_COLOURS, Tint};
 
@@ -72,7 +72,13 @@ fn uniforms(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) ->
 
 fn packed(uniforms: &Uniforms, layers: &[Placed]) -> Inputs {
     let textures = layers.iter().map(|layer| Arc::clone(&layer.texture)).collect();
-    Inputs { uniforms: bytemuck::bytes_of(uniforms).into(), textures }
+    let [outlines, _, regions] = uniforms.opacities;
+    let parts = [
+        uniforms.tints[1].levels[1] > 0.0,
+        outlines > 0.0 || uniforms.least_depth >= 0.0,
+        regions + uniforms.region > 0.0,
+    ];
+    Inputs { shader: Shader::Slice(parts), uniforms: bytemuck::bytes_of(uniforms).into(), textures }
 }
 
 pub fn inputs(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) -> Inputs {
@@ -81,14 +87,14 @@ pub fn inputs(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) 
 }
 
 struct Slice {
-    binding: OnceLock<wgpu::BindGroup>,
+    bound: OnceLock<Bound>,
     uniforms: Uniforms,
     layers: [Placed; 6],
 }
 
 pub fn paint_slice(painter: &egui::Painter, rect: egui::Rect, pane: &Pane, layers: &Layers, view: &View) {
     let (uniforms, layers) = uniforms(pane, layers, view, painter.pixels_per_point());
-    painter.add(egui_wgpu::Callback::new_paint_callback(rect, Slice { binding: OnceLock::new(), uniforms, layers }));
+    painter.add(egui_wgpu::Callback::new_paint_callback(rect, Slice { bound: OnceLock::new(), uniforms, layers }));
 }
 
 impl CallbackTrait for Slice {
@@ -102,14 +108,12 @@ impl CallbackTrait for Slice {
     ) -> Vec<wgpu::CommandBuffer> {
         if let Some(gpu) = resources.get::<Arc<Gpu>>() {
             let uniforms = Uniforms { linear_target: [gpu.screen_format.is_srgb().into(); 4], ..self.uniforms };
-            self.binding.get_or_init(|| gpu.bind(Shader::SliceOnScreen, &packed(&uniforms, &self.layers)));
+            self.bound.get_or_init(|| gpu.bind(&packed(&uniforms, &self.layers), gpu.screen_format));
         }
         Vec::new()
     }
 
-    fn paint(&self, _: PaintCallbackInfo, pass: &mut wgpu::RenderPass<'static>, resources: &CallbackResources) {
-        if let Some(gpu) = resources.get::<Arc<Gpu>>() {
-            gpu.draw(pass, Shader::SliceOnScreen, self.binding.get());
-        }
+    fn paint(&self, _: PaintCallbackInfo, pass: &mut wgpu::RenderPass<'static>, _: &CallbackResources) {
+        self.bound.get().into_iter().for_each(|bound| bound.draw(pass));
     }
 }

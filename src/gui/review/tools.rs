@@ -33,7 +33,7 @@ pub fn show(ui: &mut Ui, app: &App, scene: &Scene, dialog: &mut Dialog, commands
     let row = |ui: &mut Ui| {
         ui.spacing_mut().interact_size.y = 28.0;
         ui.spacing_mut().item_spacing.x = 6.0;
-        commands.extend(widgets::segments(ui, 330.0, view.frame, &frames).map(Command::SetFrame));
+        commands.extend(widgets::segments(ui, 348.0, view.frame, &frames).map(Command::SetFrame));
         ui.add_space(10.0);
         let hint = "The straightened coronal slice through both hippocampi (H)";
         commands.extend(
