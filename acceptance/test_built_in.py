@@ -152,8 +152,13 @@ def test_every_method_is_scored_against_the_true_atrophy(model, marked, tmp_path
     attends = run("models", "show", model)[0]["architecture"]["kind"] == "resattnet"
     for method in [method for method in METHODS if attends or method != "attention"]:
         options = ["--method", *method.split()]
-        trained, untrained = densities(tmp_path, model, marked[:4], *options), densities(tmp_path, control, marked[:2], *options)
-        print(f"{model}, {method}: {np.mean(trained):.1f} {np.round(trained, 1)}; random weights {np.mean(untrained):.1f}")
+        trained, untrained = (
+            densities(tmp_path, model, marked[:4], *options),
+            densities(tmp_path, control, marked[:2], *options),
+        )
+        print(
+            f"{model}, {method}: {np.mean(trained):.1f} {np.round(trained, 1)}; random weights {np.mean(untrained):.1f}"
+        )
         scores[method] = np.mean(trained)
     assert scores["saliency"] > 1
 

@@ -124,8 +124,12 @@ def test_smoothgrad_is_as_near_to_captums_as_captums_is_to_itself_with_other_noi
     ours, own = (relative(one, expected) for one in (found, other))
     # Smoothing takes out the draw, and leaves what the size of the noise does.
     coarse = torch.tensor(smoothed(expected.detach().numpy()))
-    right, wrong = (relative(smoothed(one), coarse) for one in (found, case.map("smoothgrad", "--samples", 8, "--noise", 0.2)))
-    print(f"SmoothGrad: {ours:.3f}, and Captum from itself {own:.3f}; smoothed {right:.3f}, with twice the noise {wrong:.3f}")
+    right, wrong = (
+        relative(smoothed(one), coarse) for one in (found, case.map("smoothgrad", "--samples", 8, "--noise", 0.2))
+    )
+    print(
+        f"SmoothGrad: {ours:.3f}, Captum from itself {own:.3f}; smoothed {right:.3f}, with twice the noise {wrong:.3f}"
+    )
     assert ours == pytest.approx(own, rel=0.1)
     assert right < wrong
     plain = attr.Saliency(case.network).attribute(case.x, case.target)
@@ -151,7 +155,9 @@ def test_occlusion_is_feature_ablation_by_region(case, baseline):
     falls = attr.FeatureAblation(case.network).attribute(
         case.x.detach(), case.baseline(baseline), case.target, feature_mask=regions
     )
-    assert_agrees(f"occlusion by {baseline}", case.map("occlusion", "--baseline", baseline), falls * (regions > 0), 1e-2)
+    assert_agrees(
+        f"occlusion by {baseline}", case.map("occlusion", "--baseline", baseline), falls * (regions > 0), 1e-2
+    )
 
 
 def test_attention_is_a_row_of_the_last_blocks_softmax(tmp_path, monkeypatch):

@@ -47,7 +47,10 @@ def test_figures_are_scikit_learns(tmp_path, count, votes):
             "brier": metrics.brier_score_loss(truth, shares),
         } | ({"specificity": recalls[0], "sensitivity": recalls[1]} if count == 2 else {})
         assert {name: found[name]["value"] for name in expected} == pytest.approx(expected, abs=1e-6)
-        for name, values in ("class_auc", metrics.roc_auc_score(is_of, shares, average=None)), ("class_recall", recalls):
+        for name, values in (
+            ("class_auc", metrics.roc_auc_score(is_of, shares, average=None)),
+            ("class_recall", recalls),
+        ):
             assert [figure["value"] for figure in found[name]] == pytest.approx(values, abs=1e-6)
         assert found["confusion"] == metrics.confusion_matrix(truth, predicted).tolist()
         for label, bins in enumerate(found["calibration"]):

@@ -1,6 +1,6 @@
 """Time reading and preparing scans, by Sulcus and by its peers in turn, and print the ratios.
 
-SULCUS_DATA=... python -m benches.peers [prepare] [dicom] [tenfold]
+SULCUS_DATA=... python -m benches.peers [prepare] [dicom]
 """
 
 import argparse
@@ -17,7 +17,7 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from acceptance.program import BINARY, DATA, HEADS, PROJECT, QIU, load, measured, save
+from acceptance.program import BINARY, DATA, HEADS, PROJECT, load, measured, save
 
 ROUNDS = 5
 GREEDY = """
@@ -68,23 +68,8 @@ def dicom(folder: Path) -> None:
         report(f"DICOM to .nii, {series}", ours, "dcm2niix", theirs)
 
 
-def tenfold(folder: Path) -> None:
-    """There is no peer here: the same head is scored with ten times the voxels."""
-    values, affine = load(HEADS["sub-0001"])
-    costs = []
-    for side in (256, 552):
-        zoomed = ndimage.affine_transform(values, np.eye(3) * 255 / (side - 1), output_shape=(side,) * 3, order=1)
-        scan = save(folder / f"{side}.nii.gz", zoomed, affine @ np.diag([*[255 / (side - 1)] * 3, 1]), np.uint8)
-        command = [BINARY, "explain", scan, "--model", QIU, "--out", folder]
-        costs.append((*in_turn([process(*command)], 1), measured(*command)[1]))
-        print(f"explain with Qiu's folds, {side}³: {costs[-1][0]:.1f} s, {costs[-1][1]} MB", flush=True)
-    print(
-        "  ten times the voxels: {:.1f} times the time, {:.1f} times the memory".format(*np.divide(costs[1], costs[0]))
-    )
-
-
 def main() -> None:
-    benchmarks = {"prepare": prepare, "dicom": dicom, "tenfold": tenfold}
+    benchmarks = {"prepare": prepare, "dicom": dicom}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(benchmarks))
     print(f"{os.cpu_count()} cores")

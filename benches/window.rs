@@ -1,6 +1,7 @@
 //! What a person waits for in the window, and what each frame costs its thread.
 //!
-//! `SULCUS_DATA=... cargo bench --bench window`. Nothing is drawn, so a graphics driver's own time is not counted.
+//! `SULCUS_DATA=... cargo bench --bench window`. Only `actions` draws, so elsewhere a graphics driver's own time
+//! is not counted.
 #![allow(clippy::unwrap_used, reason = "a benchmark has nobody to report to")]
 
 use std::path::{Path, PathBuf};
@@ -8,13 +9,14 @@ use std::time::{Duration, Instant};
 
 use egui_kittest::Harness;
 use sulcus::anatomy::Recipe;
-use sulcus::app::{App, Command, Plane, TrainCommand};
+use sulcus::app::{App, CohortCommand, Command, DeskCommand, Frame, Layout, Plane, Saved, Switch, TrainCommand};
 use sulcus::base::Progress;
 use sulcus::explain::{Method, Request};
 use sulcus::formats::{Space, write_scan, write_volume};
 use sulcus::gui::Window;
 use sulcus::models::{ModelFile, Variation};
-use sulcus::pipeline::Choices;
+use sulcus::pipeline::{Case, Choices};
+use sulcus::volume::{Grid, Mapping};
 
 #[cfg(target_os = "linux")]
 #[global_allocator]
@@ -53,7 +55,10 @@ fn frames(screen: &mut Screen, what: &str, command: impl Fn(usize) -> Option<Com
     };
     let mut times: Vec<f64> = (0..200).map(frame).collect();
     times.sort_by(f64::total_cmp);
-    println!("a frame while {what}: median {:.2} ms, 95% under {:.2} ms", times[100], times[190]);
+    println!(
+        "a frame while {what}: median {:.2} ms, 95% under {:.2} ms, at most {:.0} ms",
+        times[100], times[190], times[199]
+    );
 }
 
 fn drop_together(name: &str, scan: &Path, model: &Path) -> Screen {
@@ -86,6 +91,8 @@ fn train(screen: &mut Screen, folder: &Path) {
     let commands = [
         TrainCommand::SetCohort(folder.join("labels.csv")),
         TrainCommand::Assign("data.prepared=true".into()),
+        TrainCommand::Assign("training.max_steps=9999".into()),
+        TrainCommand::Assign("training.epochs=9999".into()),
         TrainCommand::SetFolder(folder.join("run")),
         TrainCommand::Start,
     ];
@@ -93,6 +100,126 @@ fn train(screen: &mut Screen, folder: &Path) {
     wait(screen, Instant::now(), |app| {
         app.trainer.training.as_ref().is_some_and(|training| training.glimpse.is_some())
     });
+}
+
+fn is_idle(app: &App) -> bool {
+    app.activity().is_none()
+}
+
+fn act(screen: &mut Screen, command: Command) -> f64 {
+    let start = Instant::now();
+    screen.state_mut().app.apply(command);
+    wait(screen, start, is_idle)
+}
+
+fn at_desk(command: DeskCommand) -> Command {
+    Command::Cohort(CohortCommand::Desk(command))
+}
+
+fn drawing() -> Screen {
+    let builder =
+        Harness::builder().with_size([1440.0, 900.0]).with_step_dt(0.01).wgpu_setup(sulcus::gui::wgpu_setup());
+    let mut screen = builder.build_eframe(|creation| Window::new(creation, false));
+    act(&mut screen, Command::OpenModel("atrophy-cnn".into()));
+    screen
+}
+
+/// Seconds until a frame has been drawn and read back.
+fn draw(screen: &mut Screen) -> f64 {
+    let start = Instant::now();
+    screen.step();
+    screen.render().unwrap();
+    start.elapsed().as_secs_f64()
+}
+
+/// For each action, the seconds until its work is done and drawn.
+fn actions(scan: &Path, folder: &Path) -> Vec<(&'static str, f64)> {
+    let (mut screen, on) = (drawing(), |switch| Command::Switch(switch, true));
+    let save = |saved: Saved| Command::Save(saved.clone(), folder.join(saved.file_name()));
+    let actions = [
+        ("Open, to the tables and the brain", Command::Open(vec![scan.into()])),
+        ("Page", Command::Page(Plane::Axial, 1)),
+        ("Threshold", Command::SetThreshold(0.05)),
+        ("Turn the brain", Command::SetTurn(sulcus::report::Turn { round: 100.0, ..Default::default() })),
+        ("Straighten", Command::SetFrame(Frame::Straightened)),
+        ("Another map", Command::ChooseMap(Some(Method::HiResCam), None, None)),
+        ("Another model", Command::OpenModel("atrophy-resattnet".into())),
+        ("Features", Command::ShowFeatures(Some(("stem".into(), Plane::Axial)))),
+        ("Report", save(Saved::Report { identifies: false })),
+        ("Picture", save(Saved::Still(Layout::All))),
+        ("Sweep", save(Saved::Animation(Some(Plane::Axial)))),
+        ("Present", Command::Present(true)),
+        ("Lightbox", Command::SetLayout(Layout::Lightbox(Plane::Axial))),
+        ("Hippocampi", Command::ShowHippocampi),
+        ("Overlay", Command::SetOverlay(Some((scan.into(), false)))),
+        ("Region outlines", on(Switch::Regions)),
+        ("Page with all of those on", Command::Page(Plane::Coronal, 1)),
+    ];
+    actions.map(|(name, command)| (name, act(&mut screen, command) + draw(&mut screen))).into()
+}
+
+fn evaluate(screen: &mut Screen, table: &Path, model: &Path, prepared: bool) {
+    act(screen, Command::Open(vec![table.into(), model.into()]));
+    let mut terms = screen.state().app.workbench.proposal.terms.clone();
+    terms.data.prepared = prepared;
+    act(screen, Command::Cohort(CohortCommand::SetTerms(terms.into())));
+    screen.state_mut().app.apply(Command::Cohort(CohortCommand::Start));
+}
+
+/// A table of so many links to one scan.
+fn linked(scan: &Path, count: usize, folder: &Path, labels: [&str; 2]) -> PathBuf {
+    let mut table = "participant_id,path,diagnosis,age,MMSE\n".to_owned();
+    std::fs::create_dir(folder).unwrap();
+    for number in 0..count {
+        std::fs::hard_link(scan, folder.join(format!("{number}.nii.gz"))).unwrap();
+        table +=
+            &format!("s{number},{number}.nii.gz,{},{},{}\n", labels[number % 2], 55 + number % 37, 15 + number % 16);
+    }
+    std::fs::write(folder.join("labels.csv"), table).unwrap();
+    folder.join("labels.csv")
+}
+
+fn large_cohort(folder: &Path) {
+    let mut model =
+        ModelFile::untrained("small", Variation::new("wide-cnn", Some(1)).architecture().unwrap(), 0).unwrap();
+    model.description.recipe = Recipe { crop: None, ..model.description.recipe.with_voxel_size(4.5) };
+    model.weights = sulcus::models::random_weights(&model.description.layers().unwrap(), 0).unwrap();
+    let (scan, path, mut screen) = (folder.join("small.nii.gz"), folder.join("small.safetensors"), open());
+    model.write(&path, false).unwrap();
+    write_volume(&scan, &model.description.recipe.prepare_template(), Space::Mni).unwrap();
+    evaluate(&mut screen, &linked(&scan, 10_000, &folder.join("large"), ["CN", "AD"]), &path, true);
+    wait(&mut screen, Instant::now(), |app| app.workbench.desk.is_some());
+    frames(&mut screen, "10,000 rows are scored", |_| None);
+    wait(&mut screen, Instant::now(), is_idle);
+    frames(&mut screen, "10,000 rows are plotted", |_| None);
+    frames(&mut screen, "searching them", |number| {
+        Some(at_desk(DeskCommand::Search(format!("age>{}", number / 10 + 50))))
+    });
+    frames(&mut screen, "stepping through them", |number| (number % 5 == 0).then_some(at_desk(DeskCommand::Step(1))));
+}
+
+fn fetched_ahead(scan: &Path, folder: &Path) {
+    let mut screen = drawing();
+    evaluate(&mut screen, &linked(scan, 3, &folder.join("few"), ["none", "marked"]), "atrophy-cnn".as_ref(), false);
+    wait(&mut screen, Instant::now(), |app| app.workbench.desk.is_some() && is_idle(app));
+    act(&mut screen, at_desk(DeskCommand::Step(1)));
+    draw(&mut screen);
+    screen.state_mut().app.apply(at_desk(DeskCommand::Step(1)));
+    let seconds = draw(&mut screen);
+    let subjects = &screen.state().app.workbench.desk.as_ref().unwrap().subjects;
+    assert!(subjects.shown()[0].session.ready().unwrap().heat.ready().is_some());
+    println!("a subject that was fetched ahead is drawn in {:.0} ms", 1e3 * seconds);
+}
+
+fn haste(screen: &mut Screen, scan: &Path) {
+    let mut system = sysinfo::System::new().unwrap();
+    for round in 0..3 {
+        frames(screen, "opening a scan in each, and training", |_| Some(Command::Open(vec![scan.into()])));
+        wait(screen, Instant::now(), is_idle);
+        let own = sysinfo::get_current_pid().unwrap();
+        system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[own]), false);
+        println!("  {} MB after {} scans", system.process(own).unwrap().memory() >> 20, 200 * (round + 1));
+    }
 }
 
 fn main() {
@@ -117,4 +244,19 @@ fn main() {
     println!("an idle window asks for {} more frames", screen.run() - 1);
     train(&mut screen, folder.path());
     frames(&mut screen, "training", |_| None);
+    haste(&mut screen, &scan);
+    drop(screen);
+    large_cohort(folder.path());
+    fetched_ahead(&scan, folder.path());
+
+    let (fine, head) =
+        (folder.path().join("fine.nii.gz"), Case::read(&scan, Choices::default(), &Progress::default()).unwrap());
+    let grid = Grid::covering(head.volume.grid().bounds(), 0.464);
+    write_volume(&fine, &head.volume.resampled(&grid, &Mapping::identity()).map(|value| value as u8), Space::Scanner)
+        .unwrap();
+    let [small, large] = [scan, fine].map(|scan| actions(&scan, folder.path()));
+    small
+        .into_iter()
+        .zip(large)
+        .for_each(|((name, small), (_, large))| println!("| {name} | {small:.2} s | {large:.2} s |"));
 }

@@ -151,6 +151,9 @@ pub(super) fn inverted() -> &'static Targets {
     )
 }
 
+/// A level of the first of the [`outlines`] that lies a few millimetres outside the brain, and well behind the face.
+pub const BRAIN_MARGIN: f32 = 0.05;
+
 /// Smooth fields whose ½ level outlines the brain, the ventricles and the hippocampi.
 pub fn outlines() -> &'static Volume<Lanes> {
     made_once!(Volume<Lanes>, {

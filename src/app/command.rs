@@ -143,7 +143,14 @@ impl App {
                 Some(session) if Arc::as_ptr(&session.case) == case.as_ptr() => self.act(*command),
                 _ => self.errors.push("Another scan was opened meanwhile, so nothing was done.".into()),
             },
-            Command::Recall(commands) => self.recalled = commands.into(),
+            Command::Recall(mut commands) => {
+                // These hold in the Cohort tab too, where no scan is waited for.
+                let general: Vec<_> = commands
+                    .extract_if(.., |own| matches!(own, Command::SetConvention(_) | Command::SetRamp(_)))
+                    .collect();
+                general.into_iter().for_each(|command| self.act(command));
+                self.recalled = commands.into();
+            }
             Command::Present(is_on) => {
                 self.view.set(Switch::HideFace, is_on);
                 self.show_features(None);
@@ -223,10 +230,11 @@ impl App {
         let Some(session) = &self.session else { return };
         let (mut choices, source, opener) = (session.case.choices, Arc::clone(&session.as_read), self.opener);
         let (picker, age) = (session.picker.clone(), session.age);
+        let overlay = session.overlay.as_ref().map(|own| Overlay::new(own.path.clone(), own.is_in_mni));
         change(&mut choices);
         self.reopening = Some(self.jobs.start("Reading", move |_| {
             let mut session = opener.session(source, choices)?;
-            (session.picker, session.age) = (picker, age);
+            (session.picker, session.age, session.overlay) = (picker, age, overlay);
             Ok(Found::Scan(session))
         }));
     }

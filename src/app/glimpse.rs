@@ -1,6 +1,7 @@
 //! Small slices of a training's preview, drawn on the CPU.
 
 use super::{Camera, Convention, Pane, Plane};
+use crate::anatomy::template;
 use crate::report::{Slicer, Tint};
 use crate::train::Preview;
 use crate::volume::quantiles;
@@ -19,13 +20,13 @@ impl Glimpse {
     /// The three planes through the map's peak. A model that is still changing has no scale, so the peak sets it.
     pub fn new(preview: &Preview, (convention, hides_face): (Convention, bool)) -> Self {
         let (grid, values) = (preview.input.grid(), preview.map.data());
-        let strongest = (0..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best });
+        let strongest = crate::base::first_largest(values);
         let peak = values[strongest].max(f32::MIN_POSITIVE);
         let crosshair = if values[strongest] > 0.0 { grid.position(grid.voxel(strongest)) } else { grid.centre() };
         let [black, white] = quantiles(preview.input.data().iter().step_by(61).copied(), [0.001, 0.995]);
-        let brain = hides_face.then(crate::anatomy::template::outlines);
+        let brain = hides_face.then(template::outlines);
         let sample = &|point: &_| {
-            if brain.is_some_and(|brain| brain.sample_world(point).0[0] < 0.05) {
+            if brain.is_some_and(|brain| brain.sample_world(point).0[0] < template::BRAIN_MARGIN) {
                 return [0.0; 2];
             }
             // Where the skull was removed the background is exactly zero, which is mid-grey as a z-score.

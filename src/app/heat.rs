@@ -1,7 +1,9 @@
 //! A map that is ready to be drawn, and its scale.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use super::Texture;
 use super::session::carrier;
@@ -40,7 +42,7 @@ impl Scales {
 
     fn of(&self, reading: &Reading, request: &Request, progress: &Progress) -> Result<f32> {
         let (model, device) = (&reading.model, reading.evaluation.device());
-        let (key, known) = (request.scale_key(), || self.known.lock().unwrap_or_else(PoisonError::into_inner));
+        let (key, known) = (request.scale_key(), || self.known.lock());
         if let Some(scale) = model.description.map_scales.get(&key).copied().or_else(|| known().get(&key).copied()) {
             return Ok(scale);
         }

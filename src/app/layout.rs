@@ -157,8 +157,10 @@ fn ruler(marks: &mut Marks, [from, to]: [[f32; 2]; 2], mm: f64) {
 fn legend(marks: &mut Marks, view: &View, layers: &Layers) {
     let region = view.region.filter(|_| layers.labels.is_some()).and_then(template::region_name);
     let is_framed = layers.field_of_view.is_some() && view.is_on(Switch::FieldOfView);
-    let lines =
-        [is_framed.then_some(("Dashed: network's view", QUIET_MARK)), region.map(|name| (name, OUTLINE_COLOURS[0]))];
+    let lines = [
+        is_framed.then_some(("Dim: unseen by the network", QUIET_MARK)),
+        region.map(|name| (name, OUTLINE_COLOURS[0])),
+    ];
     let ([width, height], unit) = (marks.size, marks.unit);
     for (row, (text, colour)) in lines.into_iter().flatten().enumerate().filter(|_| width > 230.0) {
         let style = Type::new(0.85 * unit, colour).ending();
@@ -185,7 +187,7 @@ impl Tile {
                     crosshair(&mut marks, pane.position_of(&view.crosshair));
                 }
                 for own in view.rulers.iter().filter(|own| (own.frame, own.plane) == (view.frame, *plane)) {
-                    if (own.ends[0] - view.crosshair)[plane.normal_axis()].abs() < 0.05 {
+                    if (own.ends[0] - view.crosshair)[plane.normal_axis()].abs() <= 0.501 * layers.slice_step(*plane) {
                         ruler(&mut marks, own.ends.map(|end| pane.position_of(&end)), own.mm);
                     }
                 }

@@ -65,7 +65,7 @@ impl Lens for CpuLens {
         let sample = &|point: &Point| {
             let grey = ((image(point) - black) / (white - black)).clamp(0.0, 1.0)
                 * if depth(point) > 0.0 { 1.0 } else { 0.55 };
-            if brain(point) > 0.05 { [grey, heat(point)] } else { [0.0; 2] }
+            if brain(point) > crate::anatomy::template::BRAIN_MARGIN { [grey, heat(point)] } else { [0.0; 2] }
         };
         Ok(Slicer { sample, tint: view.heat_tint(layers.is_signed), sides_known: layers.sides_known }
             .pixels(pane, scale))

@@ -334,6 +334,7 @@ impl App {
         if self.view.frame == Frame::Input {
             self.apply(Command::SetFrame(Frame::Acquired));
         }
+        self.view.rulers.retain(|ruler| ruler.frame != Frame::Input);
         self.session.iter_mut().for_each(Session::forget_result);
     }
 }

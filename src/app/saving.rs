@@ -73,20 +73,17 @@ type Work = Box<dyn FnOnce(&std::path::Path, &Progress) -> Result<()> + Send>;
 
 impl App {
     /// Of whatever model's results the tab shows.
-    fn caption(&self) -> Caption {
-        let source = |name: &str, statement: &str| format!("Model: {name}. {statement}");
-        let of =
-            |description: &crate::models::Description| source(&description.name, &description.training.statement());
-        let (session, mut caption) = (self.session.as_ref().filter(|_| self.tab == Tab::Review), Caption::default());
-        let sources: Vec<String> = match self.tab {
-            Tab::Cohort => self.workbench.proposal.models.iter().map(|model| of(&model.description)).collect(),
-            Tab::Train => self.trainer.setup.plans.iter().take(1).map(|plan| of(&plan.description)).collect(),
+    fn caption(&self, tab: Tab) -> Caption {
+        let (session, mut caption) = (self.session.as_ref().filter(|_| tab == Tab::Review), Caption::default());
+        let sources: Vec<String> = match tab {
+            Tab::Cohort => self.workbench.proposal.models.iter().map(|model| model.description.credit()).collect(),
+            Tab::Train => self.trainer.setup.plans.iter().take(1).map(|plan| plan.description.credit()).collect(),
             Tab::Review => Vec::new(),
         };
         caption.source = sources.join(" ");
         if let Some((session, scored)) = session.and_then(|session| Some((session, session.scored.ready()?))) {
             let model = &scored.reading.model;
-            (caption.headline, caption.source) = (scored.reading.headline(), of(&model.description));
+            (caption.headline, caption.source) = (scored.reading.headline(), model.description.credit());
             let heat = session.heat.ready().filter(|_| self.view.is_on(Switch::Heatmap));
             caption.legend =
                 heat.map(|heat| (self.view.heat_tint(heat.is_signed), heat.scale, heat.heatmap.legend(model)));
@@ -124,7 +121,7 @@ impl App {
             Ok(Studio {
                 layers: scene.layers,
                 view: self.view.clone(),
-                caption: self.caption(),
+                caption: self.caption(Tab::Review),
                 lens: Arc::clone(&self.lens),
             })
         };
@@ -143,7 +140,7 @@ impl App {
                 Box::new(move |path, progress| studio.save_animation(plane, path, progress))
             }
             Saved::Window(pixels, scale) => {
-                let caption = Caption { legend: None, ..self.caption() };
+                let caption = Caption { legend: None, ..self.caption(self.tab) };
                 Box::new(move |path, _| report::save_png(path, &caption.under(&pixels, scale)?))
             }
         })

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Frame, Levels, Session, Switch, Texture, View};
+use super::{Frame, Levels, Plane, Session, Switch, Texture, View};
 use crate::anatomy::template;
 use crate::formats::Orientation;
-use crate::volume::{Affine, Grid, Mapping, Point, Vector, linear_part};
+use crate::volume::{Affine, AxisOrder, Grid, Mapping, Point, Vector, linear_part};
 
 #[derive(Clone)]
 pub struct Placed {
@@ -28,8 +28,8 @@ pub struct Layers {
     pub outlines: Option<Placed>,
     pub field_of_view: Option<Placed>,
     pub labels: Option<Placed>,
-    /// The user's own; whether it can be negative; and whether it may be blended.
-    pub overlay: Option<(Placed, bool, bool)>,
+    /// The user's own, and whether it may be blended.
+    pub overlay: Option<(Placed, bool)>,
     /// The brain for its own pane, and the map in it.
     pub solid: Option<(Placed, Option<Placed>)>,
     pub usual_levels: Levels,
@@ -43,6 +43,12 @@ pub struct Layers {
 }
 
 impl Layers {
+    /// How far apart a plane's slices are.
+    pub fn slice_step(&self, plane: Plane) -> f64 {
+        let grid = self.image.grid();
+        grid.spacing()[AxisOrder::of(&grid).index_along(plane.normal_axis())]
+    }
+
     /// Whether all but the brain must be hidden. With no outlines, that is everything.
     pub fn hides_face(&self, view: &View) -> bool {
         view.is_on(Switch::HideFace) && !self.is_faceless
@@ -106,8 +112,7 @@ impl<'a> Scene<'a> {
         let (placed, own) = (by(frame_from_world.affine_part()), by(Affine::identity()));
         let given = scored.map(|scored| scored.reading.prepared.world_from_grid().affine_part());
         let world_from_aligned = located.map(|located| located.alignment.world_from_aligned).or(given);
-        let overlay =
-            |placed: Option<Placed>| placed.zip(laid).map(|(own, laid)| (own, laid.is_signed, !laid.is_whole_numbers));
+        let overlay = |placed: Option<Placed>| placed.zip(laid).map(|(own, laid)| (own, !laid.is_whole_numbers));
         let scan = Layers {
             image: placed(&session.picture.texture),
             heat: heat.map(|heat| placed(&heat.on_scan)),

@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use super::{Camera, Command, Convention, Layers, Layout, Pane, Plane, Scene, Session};
 use crate::anatomy::template;
 use crate::report::{Ramp, Tint, Turn};
-use crate::volume::{AxisOrder, Point, linear_part};
+use crate::volume::{Point, linear_part};
 
 /// The space that the panes cut through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -99,7 +99,7 @@ impl Default for View {
             crosshair: Point::origin(),
             layout: Layout::All,
             tint: Tint::default(),
-            overlay_tint: Tint { threshold: 0.1, ramp: Ramp::Viridis, ..Tint::default() },
+            overlay_tint: Tint { threshold: 0.0, ramp: Ramp::Viridis, ..Tint::default() },
             least_cluster_ml: 0.2,
             region: None,
             rulers: Vec::new(),
@@ -179,7 +179,7 @@ impl View {
             }
             Command::SetLeastCluster(ml) => self.least_cluster_ml = ml.clamp(0.0, 1000.0),
             Command::Switch(switch, is_on) => self.set(switch, is_on),
-            Command::SetCamera(plane, camera) => self.cameras[plane as usize] = camera,
+            Command::SetCamera(plane, camera) => self.cameras[plane as usize] = camera.within_limits(),
             Command::SetTurn(turn) => self.turn = turn.within_limits(),
             Command::SetLayout(layout) => self.layout = layout,
             Command::SetLightboxStep(mm) => self.lightbox_step = mm.map(|mm| mm.clamp(0.1, 50.0)),
@@ -205,9 +205,8 @@ impl View {
             Command::MoveCrosshair(point) => self.move_crosshair(point, scene),
             Command::GoTo(point) => self.move_crosshair(scene.frame_from_world.apply(&point), scene),
             Command::Page(plane, slices) => {
-                let (grid, mut point) = (scene.image.grid(), self.crosshair);
-                let index = AxisOrder::of(&grid).index_along(plane.normal_axis());
-                point[plane.normal_axis()] += f64::from(slices) * grid.spacing()[index];
+                let mut point = self.crosshair;
+                point[plane.normal_axis()] += f64::from(slices) * scene.slice_step(plane);
                 self.move_crosshair(point, scene);
             }
             Command::SetFrame(frame) => {
@@ -217,7 +216,8 @@ impl View {
                     self.move_crosshair(point, &new);
                 }
             }
-            Command::Measure(plane, ends) => {
+            Command::Measure(plane, mut ends) => {
+                ends[1][plane.normal_axis()] = ends[0][plane.normal_axis()];
                 let [from, to] = ends.map(|end| scene.world_from_frame.apply(&end));
                 // A drag that goes on replaces its own line.
                 self.rulers.retain(|ruler| ruler.ends[0] != ends[0]);

@@ -58,6 +58,19 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Resul
     Staged::write(path, write)?.commit()
 }
 
+/// The same for what cannot simply be made again. A network disk may report that it is full only when asked to sync.
+pub fn write_durably(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    Staged::write(path, write)?.commit_durably()
+}
+
+/// Refuses a stored format that is newer than this release knows.
+pub fn check_version(format: &str, found: Option<u64>, newest: u64) -> Result<()> {
+    if let Some(version) = found.filter(|version| *version > newest) {
+        crate::fail!("it is in {format} {version}, and this Sulcus reads up to {newest}; a newer release opens it");
+    }
+    Ok(())
+}
+
 /// The folder that a file is in, which for a bare name is the current one.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -65,7 +78,7 @@ pub fn folder_of(path: &Path) -> &Path {
 
 pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value).map_err(std::io::Error::from)?;
-    Staged::write(path, |out| Ok(writeln!(out, "{text}")?))?.commit_durably()
+    write_durably(path, |out| Ok(writeln!(out, "{text}")?))
 }
 
 /// Reads an object whose `version` may be up to `newest`. `None` if there is no such file.
@@ -77,9 +90,7 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, newest: u64) -> Re
         };
         let damaged = |error| super::Error::Failed(format!("it is damaged ({error})"));
         let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if let Some(version) = value["version"].as_u64().filter(|version| *version > newest) {
-            crate::fail!("it is in format {version}, and this Sulcus reads up to {newest}; a newer release opens it");
-        }
+        check_version("format", value["version"].as_u64(), newest)?;
         serde_json::from_value(value).map_err(damaged)
     };
     attempt().in_file(path)

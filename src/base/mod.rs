@@ -4,6 +4,7 @@ mod digest;
 mod error;
 mod files;
 mod interrupt;
+mod numbers;
 mod panics;
 mod progress;
 mod shard;
@@ -13,8 +14,9 @@ mod threads;
 
 pub use digest::{digest, hex};
 pub use error::{Error, InFile, Result};
-pub use files::{Staged, folder_of, read_json, write_atomically, write_json};
+pub use files::{Staged, check_version, folder_of, read_json, write_atomically, write_durably, write_json};
 pub use interrupt::on_interrupt;
+pub use numbers::{first_largest, softmax};
 pub use panics::contain_panics;
 pub use progress::Progress;
 pub use shard::Shard;

@@ -1,5 +1,7 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{Error, Result};
 
@@ -22,7 +24,7 @@ impl Progress {
 
     /// Starts a stage, or says how far along it is (0 to 1). Fails once cancelled.
     pub fn report(&self, stage: &'static str, fraction: f32) -> Result<()> {
-        *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = (stage, fraction);
+        *self.stage.lock() = (stage, fraction);
         self.check()
     }
 
@@ -40,6 +42,6 @@ impl Progress {
     }
 
     pub fn stage(&self) -> (&'static str, f32) {
-        *self.stage.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.stage.lock()
     }
 }

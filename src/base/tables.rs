@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Result, write_atomically};
+use super::{Result, write_durably};
 
 /// A cell that a spreadsheet shows as text and does not run as a formula.
 pub fn text_cell(text: &str) -> String {
@@ -11,7 +11,7 @@ pub fn text_cell(text: &str) -> String {
 }
 
 fn write_with<Row: serde::Serialize>(path: &Path, separator: u8, rows: impl IntoIterator<Item = Row>) -> Result<()> {
-    write_atomically(path, |out| {
+    write_durably(path, |out| {
         let mut table = csv::WriterBuilder::new().delimiter(separator).from_writer(out);
         rows.into_iter().try_for_each(|row| table.serialize(row)).map_err(std::io::Error::from)?;
         Ok(table.flush()?)

@@ -46,7 +46,7 @@ fn fetch(agent: &ureq::Agent, address: &str, checksum: &str, advance: impl Fn(us
     while body.by_ref().take(1 << 16).read_to_end(&mut bytes)? > 0 {
         advance(bytes.len())?;
     }
-    if Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>() != checksum {
+    if crate::base::hex(&Sha256::digest(&bytes)) != checksum {
         fail!("its checksum is wrong");
     }
     Ok(bytes)

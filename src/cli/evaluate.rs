@@ -227,7 +227,7 @@ pub fn group(command: &Group, global: &Global) -> Result<()> {
     let (folder, judge) = (&command.evaluation, usize::from(command.second));
     let lack = |cause: &str| Error::File { path: folder.clone(), cause: cause.into() };
     let terms = Store::terms_in(folder)?.ok_or_else(|| lack("it holds no evaluation; `sulcus evaluate` makes one"))?;
-    outputs::check_nifti_name(&command.out)?;
+    crate::formats::check_nifti_name(&command.out)?;
     let study = Arc::new(Study::open(terms, &Progress::default())?);
     outputs::keep_inputs([&command.out], study.cohort.members.iter().map(|member| &member.path))?;
     outputs::check_writable(folder_of(&command.out))?;

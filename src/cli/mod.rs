@@ -50,7 +50,7 @@ pub fn main() -> ExitCode {
 fn opening(window: Window, device: Choice) -> Result<Vec<app::Command>> {
     use app::Command::{ChooseDevice, OpenModel, OpenWith, Present, Recall};
     let samples = Sample::ALL.into_iter().rev().filter(|_| window.demo).map(Sample::path);
-    let (paths, recalled) = (Vec::from_iter(samples.chain(window.paths)), window.view.commands());
+    let (paths, recalled) = (Vec::from_iter(window.paths.into_iter().chain(samples)), window.view.commands());
     if paths.is_empty() && !recalled.is_empty() {
         return Err(Error::Usage("the options of a view need a scan".into()));
     }

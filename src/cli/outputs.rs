@@ -20,11 +20,6 @@ pub fn keep_inputs<'a>(
     }
 }
 
-pub fn check_nifti_name(path: &Path) -> Result<()> {
-    let wrong = || Error::Usage(format!("{} must end in .nii or .nii.gz", path.display()));
-    crate::formats::is_nifti_name(path).then_some(()).ok_or_else(wrong)
-}
-
 /// Finds out before a long batch that its results would have nowhere to go.
 pub fn check_writable(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map(drop).in_file(folder)

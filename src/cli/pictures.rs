@@ -10,7 +10,8 @@ use super::batch::Record;
 use super::view::{HeatOptions, ViewOptions};
 use super::{Completion, outputs, result};
 use crate::app::{App, Command, Layout, Saved, map_for};
-use crate::base::{Error, Result, folder_of, hex};
+use crate::base::{Error, InFile, Result, folder_of, hex};
+use crate::explain::{Method, Request};
 use crate::gui::Gpu;
 use crate::models::library::Library;
 use crate::report::check_ending;
@@ -66,7 +67,7 @@ fn failure(app: &App) -> Option<Error> {
     let session = app.session.as_ref()?;
     let (overlay, findings) = (session.overlay.as_ref().and_then(|overlay| overlay.laid.failure()), &session.findings);
     let own = session.failure().or(session.heat.failure()).or(overlay).or(findings.terrain.failure());
-    own.cloned().or_else(|| app.errors.first().cloned().map(Error::Failed))
+    own.cloned().or_else(|| app.errors.first().cloned().map(Error::Usage))
 }
 
 fn save(subject: &Subject, order: &Order, global: &Global) -> Result<Completion> {
@@ -74,7 +75,8 @@ fn save(subject: &Subject, order: &Order, global: &Global) -> Result<Completion>
     outputs::keep_inputs([out], [&subject.scan])?;
     outputs::check_writable(folder_of(out))?;
     let (model, device) = result::load(&subject.model, global)?;
-    map_for(&model, heat.method, heat.class.clone(), heat.layer.clone())?;
+    let map = map_for(&model, heat.method, heat.class.clone(), heat.layer.clone())?;
+    let map = Command::Explain(Request { seed: global.seed.unwrap_or(0), ..map });
     let work = |_, record: &mut Record| {
         let choices = subject.options.choices(subject.prepared);
         let scan = record.timed("read", || choices.read_scan(&subject.scan, &Default::default()))?;
@@ -86,15 +88,14 @@ fn save(subject: &Subject, order: &Order, global: &Global) -> Result<Completion>
             global.device,
             order.gpu.clone().map(|gpu| gpu as _),
         )?;
-        record.timed("explain", || app.run(order.view.clone()));
+        record.timed("explain", || app.run(order.view.iter().chain([&map]).cloned().collect()));
         failure(&app).map_or(Ok(()), Err)?;
         if let Some(scored) = app.session.as_ref().and_then(|session| session.scored.ready()) {
             record.warnings.extend(scored.reading.prepared.warnings.iter().cloned());
             result::describe(&scored.reading, heat.age, record);
             record.set("fingerprint", hex(&scored.reading.prepared.case.fingerprint()));
         }
-        record
-            .timed("write", || crate::base::InFile::in_file(app.save_now((order.saved)(app.view.layout), out), out))?;
+        record.timed("write", || app.save_now((order.saved)(app.view.layout), out).in_file(out))?;
         record.set("outputs", [out.to_string_lossy()]);
         record.lines.push(format!("Wrote {}", out.display()));
         Ok(())
@@ -107,7 +108,13 @@ fn save(subject: &Subject, order: &Order, global: &Global) -> Result<Completion>
 pub fn report(command: &Report, global: &Global) -> Result<Completion> {
     check_ending(&command.out, "pdf")?;
     let (heat, saved) = (&command.heat, &|_| Saved::Report { identifies: command.identify });
-    save(&command.subject, &Order { out: &command.out, heat, view: heat.commands(), gpu: None, saved }, global)
+    // Attention looks from the crosshair.
+    let view = heat
+        .commands()
+        .into_iter()
+        .chain(heat.method.filter(|method| *method == Method::Attention).map(|_| Command::ShowHippocampi))
+        .collect();
+    save(&command.subject, &Order { out: &command.out, heat, view, gpu: None, saved }, global)
 }
 
 pub fn image(command: &Image, global: &Global) -> Result<Completion> {

@@ -59,7 +59,7 @@ pub fn print_footer(global: &Global, description: &Description) -> Result<()> {
     if global.json {
         return Ok(());
     }
-    let lines = [format!("\nModel: {}. {}", description.name, description.training.statement())];
+    let lines = [format!("\n{}", description.credit())];
     print(
         lines
             .iter()

@@ -91,7 +91,7 @@ pub fn series(path: &Path, global: &Global) -> Result<Completion> {
 
 pub fn convert(command: &Convert, global: &Global) -> Result<Completion> {
     outputs::keep_inputs([&command.out], [&command.scan])?;
-    outputs::check_nifti_name(&command.out)?;
+    formats::check_nifti_name(&command.out)?;
     let write = |_, record: &mut Record| {
         let choices = command.options.choices(false);
         let mut scan = read(&command.scan, choices, record)?;

@@ -164,9 +164,10 @@ impl ViewOptions {
             self.lightbox_step.map(|mm| Command::SetLightboxStep(Some(mm.into()))),
             self.region.map(|label| Command::OutlineRegion(Some(label))),
         ];
-        let cameras = self.camera.iter().map(|&(plane, [zoom, x, y, z])| {
-            Command::SetCamera(plane, Camera { zoom: zoom.clamp(0.3, 30.0), pan: Vector::new(x, y, z) })
-        });
+        let cameras = self
+            .camera
+            .iter()
+            .map(|&(plane, [zoom, x, y, z])| Command::SetCamera(plane, Camera { zoom, pan: Vector::new(x, y, z) }));
         let rulers = self
             .ruler
             .iter()

@@ -62,10 +62,18 @@ pub fn scans_under(root: &Path, progress: &Progress) -> Result<Vec<PathBuf>> {
                 || crate::models::run_folder::is_run(entry.path()))
     };
     let (mut scans, mut of_dicom) = (Vec::new(), HashSet::new());
-    for entry in
-        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_entered).flatten()
-    {
+    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_entered) {
         progress.check()?;
+        let entry = match entry {
+            Ok(entry) => entry,
+            // A link to a scan that is not there is kept, so that it is counted among the unreadable.
+            Err(error) => {
+                scans.extend(
+                    error.path().filter(|path| formats::is_whole_by_name(path) && !is_hidden(path)).map(Path::to_owned),
+                );
+                continue;
+            }
+        };
         let (path, folder) = (entry.path(), crate::base::folder_of(entry.path()));
         if !entry.file_type().is_file() || of_dicom.contains(folder) {
             continue;

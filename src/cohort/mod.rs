@@ -130,6 +130,13 @@ pub fn by_reason(omissions: &[Omission]) -> Vec<(usize, &Omission)> {
     groups
 }
 
+/// The same as a line for each reason.
+pub fn omission_lines(omissions: &[Omission]) -> impl Iterator<Item = String> {
+    by_reason(omissions)
+        .into_iter()
+        .map(|(count, first)| format!("{count} left out: {} (the first: {first})", first.reason))
+}
+
 impl std::fmt::Display for Omission {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "{}", self.place)?;

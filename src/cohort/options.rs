@@ -91,11 +91,12 @@ impl Wanted {
                 let limit = text.trim_start_matches(['<', '>', '=', '!']);
                 let order = number(cell).zip(number(limit)).map(|(value, limit)| value.total_cmp(&limit));
                 match &text[..text.len() - limit.len()] {
-                    "!=" => !equals(limit),
+                    "!=" | "<>" => !equals(limit),
                     "<" => order.is_some_and(|order| order.is_lt()),
                     "<=" => order.is_some_and(|order| order.is_le()),
                     ">" => order.is_some_and(|order| order.is_gt()),
-                    _ => order.is_some_and(|order| order.is_ge()),
+                    ">=" => order.is_some_and(|order| order.is_ge()),
+                    _ => false,
                 }
             }
         }

@@ -29,6 +29,9 @@ fn of_sheet(workbook: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Result<Vec<Line>>
         other => other.map_err(damaged)?,
     };
     let mut cells = std::iter::from_fn(|| reader.next_cell().transpose()).peekable();
+    /// With the empty cells between those of a row.
+    const MOST_CELLS: usize = 1 << 26;
+    let mut count = 0;
     let next_line = || {
         let row = match cells.next_if(Result::is_err) {
             Some(error) => return error.err().map(|error| Err(damaged(error))),
@@ -41,6 +44,10 @@ fn of_sheet(workbook: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Result<Vec<Line>>
                 (record.len()..cell.get_position().1.min(1 << 14) as usize).for_each(|_| record.push_field(""));
                 record.push_field(&value);
             }
+        }
+        count += record.len();
+        if count > MOST_CELLS {
+            return Some(Err(Error::Failed(format!("its rows span over {MOST_CELLS} cells, which is the limit"))));
         }
         Some(Ok((u64::from(row) + 1, record)))
     };

@@ -80,6 +80,8 @@ impl Given {
     fn parse(text: &str) -> Option<Self> {
         match plain(text).as_str() {
             "" => Some(Self::Part(Part::Unused)),
+            // Often it means held out, and it is no fold.
+            _ if text.trim().starts_with('-') => None,
             other => {
                 let fold = || other.strip_prefix("fold").unwrap_or(other).parse().ok().map(Self::Fold);
                 Part::named(other).map(Self::Part).or_else(fold)

@@ -34,6 +34,10 @@ pub fn sex(cell: &str) -> String {
 
 /// The months after baseline that a visit's name gives: `bl`, `sc`, `m06`, `ses-M024`, `y2`, `ADNI1 Month 6`.
 pub fn months(session: &str) -> Option<f64> {
+    let is_fraction = |part: &[u8]| part[0].is_ascii_digit() && b".,".contains(&part[1]) && part[2].is_ascii_digit();
+    if session.as_bytes().windows(3).any(is_fraction) {
+        return None;
+    }
     // ADNI4 puts its number before each code.
     let name = plain(session.strip_prefix("4_").unwrap_or(session));
     let name = name.strip_prefix("ses").unwrap_or(&name);

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Demographics, Estimate, Judge, Metrics, Prediction, Spread, State, Study, Verdict};
-use crate::cohort::{Member, by_reason};
+use crate::cohort::{Member, omission_lines};
 use crate::models::Exposure;
 
 pub const OVERLAP_UNKNOWN: &str = "overlap unknown";
@@ -111,9 +111,7 @@ impl Counts {
                 ),
             ),
         ];
-        let omitted = by_reason(&study.cohort.omissions)
-            .into_iter()
-            .map(|(count, first)| format!("{count} left out: {} (the first: {first}).", first.reason));
+        let omitted = omission_lines(&study.cohort.omissions).map(|line| line + ".");
         notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note).chain(omitted).collect()
     }
 }

@@ -79,7 +79,9 @@ impl Review {
             .explain(request, progress)
             .in_file(&member.path)?;
         let map = heatmap.map.resampled_smoothly(&grid, &prepared.grid_from_mni());
-        write_volume(&path, &map, Space::Mni).map(|()| map)
+        // It is only kept to save time, so a folder that cannot be written to will do.
+        write_volume(&path, &map, Space::Mni).ok();
+        Ok(map)
     }
 
     /// Over those of `rows` that are in the figures. Each subject weighs the same, however many scans they have.

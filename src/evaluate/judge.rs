@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::predictions::positive_among;
 use super::{Classes, Terms};
@@ -130,7 +132,7 @@ impl Judge {
         if folds.len() == self.model.description.folds {
             return Arc::clone(&self.model);
         }
-        let mut parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut parts = self.parts.lock();
         Arc::clone(parts.entry(folds.into()).or_insert_with(|| Arc::new(self.model.of_folds(folds))))
     }
 

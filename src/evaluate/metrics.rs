@@ -16,9 +16,7 @@ pub struct Prediction {
 impl Prediction {
     /// The first of the likeliest classes.
     pub fn predicted(&self) -> usize {
-        let likelier =
-            |best: usize, class: usize| if self.probabilities[class] > self.probabilities[best] { class } else { best };
-        (0..self.probabilities.len()).fold(0, likelier)
+        crate::base::first_largest(&self.probabilities)
     }
 
     pub fn is_right(&self) -> bool {

@@ -177,7 +177,8 @@ impl Study {
         }
         Ok(contain_panics(|| {
             let case = case.insert(case.clone().map_or_else(|| Case::read(path, self.choices, progress), Ok)?);
-            Ok((case.prepare(recipe, progress)?.network_input()?, case.fingerprint(), case.scan.warnings.clone()))
+            let prepared = case.prepare(recipe, progress)?;
+            Ok((prepared.network_input()?, case.fingerprint(), [&case.scan.warnings[..], &prepared.warnings].concat()))
         }))
     }
 

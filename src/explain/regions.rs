@@ -15,7 +15,7 @@ pub struct Region {
 
 /// Every region that has voxels, the highest mean first. Both volumes are on one grid.
 pub fn regions(map: &Volume, labels: &Volume<u8>) -> Vec<Region> {
-    let mut totals = [(0usize, 0f64, 0f32); 256];
+    let mut totals = [(0usize, 0f64, f32::MIN); 256];
     for (&value, &label) in map.data().iter().zip(labels.data()).filter(|(_, label)| **label > 0) {
         let (count, sum, max) = &mut totals[usize::from(label)];
         (*count, *sum, *max) = (*count + 1, *sum + f64::from(value), max.max(value));

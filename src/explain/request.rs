@@ -110,7 +110,10 @@ impl Request {
             _ => Method::GradCam,
         };
         let own = description.default_map.as_ref();
-        let method = own.and_then(|map| Method::named(&map.method)).unwrap_or(method);
+        let method = own
+            .and_then(|map| Method::named(&map.method))
+            .filter(|own| own.layers(model).next().is_some())
+            .unwrap_or(method);
         let layer = own.map(|map| map.layer.as_str()).filter(|&layer| model.taps.iter().any(|tap| tap.name == layer));
         let layer = layer.unwrap_or(description.architecture.default_layer()).into();
         let (class, baseline, origin) = (description.output.disease().into(), Baseline::default(), Point::origin());

@@ -14,7 +14,7 @@ mod write;
 use std::io::Read;
 use std::path::Path;
 
-pub use names::{has_extension, header_beside, is_nifti_name, is_scan_name, stem};
+pub use names::{check_nifti_name, has_extension, header_beside, is_scan_name, stem};
 pub use samples::{Sample, SampleType, Samples, Statistics};
 pub use scan::{Defect, Orientation, Scan, Study};
 pub use write::{Space, write_scan, write_volume};
@@ -51,14 +51,19 @@ pub fn open(path: &Path, progress: &Progress) -> Result<Source> {
 
 /// Whether the file holds all of its scan, as a DICOM slice or half of a pair does not.
 pub fn is_whole_in_one_file(path: &Path) -> bool {
+    is_whole_by_name(path) && matches!(dicom::is_dicom(path), Ok(false))
+}
+
+/// The same, going by its name alone.
+pub fn is_whole_by_name(path: &Path) -> bool {
     [".nii", ".mgz", ".mgh"].iter().any(|extension| has_extension(path, extension))
-        && matches!(dicom::is_dicom(path), Ok(false))
 }
 
 /// Changes whenever a file that the scan may be read from does. It reads none of them.
 pub fn stamp(path: &Path) -> String {
     let path = path.canonicalize().unwrap_or(path.into());
-    let pair: Vec<_> = [".hdr", ".img"].iter().filter_map(|extension| names::sibling(&path, extension)).collect();
+    let pair: Vec<_> =
+        [".hdr", ".img", ".mat"].iter().filter_map(|extension| names::sibling(&path, extension)).collect();
     let (roots, depth) = match () {
         () if pair.contains(&path) => (pair, 0),
         () if dicom::is_dicom_file(&path) => (vec![crate::base::folder_of(&path).into()], 1),

@@ -67,3 +67,8 @@ pub fn header_beside(path: &Path) -> Result<Option<PathBuf>> {
         header => Ok(header),
     }
 }
+
+pub fn check_nifti_name(path: &Path) -> crate::base::Result<()> {
+    let wrong = || crate::base::Error::Usage(format!("{} must end in .nii or .nii.gz", path.display()));
+    is_nifti_name(path).then_some(()).ok_or_else(wrong)
+}

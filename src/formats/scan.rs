@@ -95,10 +95,14 @@ impl Scan {
         (self.grid.shape.map(|side| side.to_string()).join(" × "), voxel.join(" × ") + " mm")
     }
 
-    /// The series' title is the only text of a header that a warning holds, and someone may have typed a name into it.
+    /// A warning can name a damaged file, or the series, into whose title someone may have typed a name.
     pub fn shown_warnings(&self, identifies: bool) -> impl Iterator<Item = String> {
-        let title = self.study.as_ref().map(|study| &study.series).filter(|title| !identifies && !title.is_empty());
-        self.warnings.iter().map(move |text| title.map_or(text.clone(), |title| text.replace(title, "one")))
+        let title = self.study.as_ref().map(|study| &study.series).filter(|title| !title.is_empty());
+        self.warnings.iter().map(move |text| match text.split_once(super::dicom::FIRST_DAMAGED) {
+            _ if identifies => text.clone(),
+            Some((count, _)) => format!("{count}."),
+            None => title.map_or(text.clone(), |title| text.replace(title, "one")),
+        })
     }
 
     /// The samples of one volume, counted from 0.

@@ -45,9 +45,7 @@ pub fn show(ui: &mut Ui, app: &App, dialog: &mut Dialog, commands: &mut Vec<Comm
             samples(ui, commands);
             ui.add_space(20.0);
             match &app.model {
-                Some(model) => {
-                    ui.label(format!("Model: {}. {}", model.description.name, model.description.training.statement()))
-                }
+                Some(model) => ui.label(model.description.credit()),
                 None if app.is_loading_model() => ui.label("Loading the model…"),
                 None => ui.label("For a score and a heatmap, drop a model too."),
             };

@@ -150,6 +150,11 @@ fn names_a_diagnosis(class: &str) -> bool {
 }
 
 impl Description {
+    /// Its name, and what it was trained on.
+    pub fn credit(&self) -> String {
+        format!("Model: {}. {}", self.name, self.training.statement())
+    }
+
     /// One network with its paper's recipe. If it has age weights, it needs the age.
     pub fn new(name: &str, architecture: Architecture, output: Output, training: Training) -> Self {
         Self {

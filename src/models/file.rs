@@ -13,7 +13,7 @@ use super::{
     Architecture, Description, FORMAT_VERSION, Mode, Network, Output, Pass, Source, Training, Weights, Wide,
     tensor_file, weights,
 };
-use crate::base::{Error, InFile, Progress, Result, write_atomically};
+use crate::base::{Error, InFile, Progress, Result, write_durably};
 use crate::fail;
 
 const METADATA_KEY: &str = "sulcus";
@@ -52,15 +52,9 @@ pub fn recognises(path: &Path) -> bool {
 fn parse_description(text: &str) -> Result<Description> {
     let invalid = |error| Error::Failed(format!("its description is not valid: {error}"));
     let value: serde_json::Value = serde_json::from_str(text).map_err(invalid)?;
-    match value["version"].as_u64() {
-        Some(version) if version > FORMAT_VERSION.into() => {
-            fail!(
-                "it is in model format {version}, and this Sulcus reads up to {FORMAT_VERSION}; a newer release opens it"
-            )
-        }
-        // Each format only adds to the one before, and what it adds has defaults.
-        _ => Ok(Description { version: FORMAT_VERSION, ..serde_json::from_value(value).map_err(invalid)? }),
-    }
+    crate::base::check_version("model format", value["version"].as_u64(), FORMAT_VERSION.into())?;
+    // Each format only adds to the one before, and what it adds has defaults.
+    Ok(Description { version: FORMAT_VERSION, ..serde_json::from_value(value).map_err(invalid)? })
 }
 
 /// The description, and a [`Resumption`]'s text.
@@ -125,7 +119,7 @@ impl ModelFile {
 
     /// With `half`, matrices and kernels are stored in f16. The small tensors stay f32, whose range they may need.
     pub fn write(&self, path: &Path, half: bool) -> Result<()> {
-        write_atomically(path, |out| self.write_to(out, half, None))
+        write_durably(path, |out| self.write_to(out, half, None))
     }
 
     pub fn write_to(&self, out: &mut dyn Write, half: bool, resumption: Option<&Resumption>) -> Result<()> {

@@ -135,7 +135,7 @@ pub fn qiu(folder: &Path) -> Result<ModelFile> {
             digest.update(std::fs::read(file).in_file(file)?);
         }
     }
-    if digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() == QIU_RELEASED_DIGEST {
+    if crate::base::hex(&digest.finalize()) == QIU_RELEASED_DIGEST {
         description = qiu_description()?;
     }
     ModelFile::new(description, weights)

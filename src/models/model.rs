@@ -1,11 +1,12 @@
 //! A model that is ready to score.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use candle_core::Tensor;
+use parking_lot::Mutex;
 
 use super::{Description, Layer, Mode, ModelFile, Network, Output, Pass, Tap, Tape, Weights, held, taps};
-use crate::base::{Error, Progress, Result, contain_panics, digest};
+use crate::base::{Error, Progress, Result, contain_panics, digest, first_largest, softmax};
 use crate::fail;
 use crate::ops::{Device, with_floats};
 use crate::volume::Volume;
@@ -97,20 +98,23 @@ impl Answer {
                 Self::Score { label, score: means[0], fold_scores: folds.concat() }
             }
             Output::Classes { names, .. } => {
-                let best =
-                    (0..means.len()).fold(0, |best, class| if means[class] > means[best] { class } else { best });
-                let weights: Vec<f32> = means.iter().map(|logit| (logit - means[best]).exp()).collect();
-                let probabilities = weights.iter().map(|weight| weight / weights.iter().sum::<f32>()).collect();
-                Self::Classes { label: names[best].clone(), logits: means, probabilities }
+                let probabilities = softmax(&means).into_iter().map(|share| share as f32).collect();
+                Self::Classes { label: names[first_largest(&means)].clone(), logits: means, probabilities }
             }
         }
     }
 }
 
+/// In the output of one layer.
+const MOST_VALUES: f64 = 2e9;
+
 impl Model {
     pub fn new(file: ModelFile) -> Result<Self> {
         let ModelFile { description, weights } = file.folded()?;
         let layers = description.layers()?;
+        if super::Cost::of(&layers, description.recipe.input_grid().shape, 1)?.largest > MOST_VALUES {
+            crate::fail!("one of its layers would need over 8 GB for a scan, which is the limit");
+        }
         let taps = taps(&layers, description.recipe.input_grid().shape)?.0;
         Ok(Self { description, taps, layers, weights, placed: Mutex::default() })
     }
@@ -144,7 +148,7 @@ impl Model {
 
     /// Gives up its weights on any GPU, and the forms made of them. They are put back when they are next needed.
     pub fn vacate(&self) {
-        self.placed.lock().unwrap_or_else(PoisonError::into_inner).retain(|(device, _)| !device.is_gpu());
+        self.placed.lock().retain(|(device, _)| !device.is_gpu());
     }
 
     /// `None` if a GPU has failed, whose trouble is then noted, so that the CPU takes over.
@@ -167,7 +171,7 @@ impl Model {
     }
 
     fn networks(&self, device: &Device) -> Result<Arc<[Network]>> {
-        let placed = || self.placed.lock().unwrap_or_else(PoisonError::into_inner);
+        let placed = || self.placed.lock();
         if let Some((_, networks)) = placed().iter().find(|(known, _)| known.is_same(device)) {
             return Ok(Arc::clone(networks));
         }

@@ -108,7 +108,8 @@ impl Cache {
             decoder.read(&mut [0])
         };
         attempt().map(|_| volume).map_err(|error| {
-            std::fs::remove_file(&cached.file).ok();
+            // A failure of the system says nothing against the file, which other jobs may need.
+            error.raw_os_error().is_none().then(|| std::fs::remove_file(&cached.file));
             let cause = format!("this prepared scan cannot be read ({error}); the next run prepares it again");
             Error::File { path: cached.file.clone(), cause }
         })

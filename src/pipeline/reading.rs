@@ -71,6 +71,10 @@ impl Reading {
         }
     }
 
+    pub fn age_note(&self) -> Option<String> {
+        self.age.map(|years| format!("An age of {years:.1} years was used."))
+    }
+
     /// Reuses the forward pass, so another class or layer costs only part of a backward one.
     pub fn explain(&self, request: &Request, progress: &Progress) -> Result<Heatmap> {
         progress.report("Explaining", 0.0)?;

@@ -62,6 +62,12 @@ impl Default for Camera {
     }
 }
 
+impl Camera {
+    pub fn within_limits(self) -> Self {
+        Self { zoom: self.zoom.clamp(0.3, 30.0), ..self }
+    }
+}
+
 /// Positions in a pane are in points from its top left corner.
 #[derive(Clone, Copy, Debug)]
 pub struct Pane {
@@ -136,7 +142,7 @@ impl Pane {
 
     /// Zooms so that what is at `position` stays there.
     pub fn zoomed(&self, factor: f32, position: [f32; 2]) -> Camera {
-        let zoom = (self.camera.zoom * f64::from(factor)).clamp(0.3, 30.0);
+        let zoom = Camera { zoom: self.camera.zoom * f64::from(factor), ..self.camera }.within_limits().zoom;
         Camera {
             zoom,
             pan: self.camera.pan + (self.point_at(position) - self.centre) * (1.0 - self.camera.zoom / zoom),

@@ -136,7 +136,7 @@ impl ScanReport<'_> {
         }
         flow.top += 3.0;
         flow.styled(&description.training.statement(), Type { colour: CAUTION, ..flow.body }.strong());
-        let age = reading.age.map(|years| format!("An age of {years:.1} years was used."));
+        let age = reading.age_note();
         let remarks: Vec<_> = description.output.false_alarms().into_iter().chain([CAVEAT.into()]).chain(age).collect();
         flow.say(&remarks.join(" "), PAPER.text);
     }

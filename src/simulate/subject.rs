@@ -86,10 +86,6 @@ impl Subject {
         }
     }
 
-    pub fn worst(&self) -> f32 {
-        self.severity[0].max(self.severity[1])
-    }
-
     /// At so many millimetres to the right of the midline.
     #[inline(always)]
     pub(super) fn severity_at(&self, x: f32) -> f32 {

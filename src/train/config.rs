@@ -147,12 +147,8 @@ impl Config {
                 None => std::fs::read_to_string(path)?,
             };
             let table: Table = text.parse().map_err(|error| Error::Failed(format!("{error}").trim().into()))?;
-            if let Some(version) = table.get("version").and_then(Value::as_integer).filter(|&n| n > RUN_VERSION.into())
-            {
-                fail!(
-                    "it is in run format {version}, and this Sulcus reads up to {RUN_VERSION}; a newer release opens it"
-                );
-            }
+            let version = table.get("version").and_then(Value::as_integer).and_then(|own| own.try_into().ok());
+            crate::base::check_version("run format", version, RUN_VERSION.into())?;
             anchored(table, folder_of(path)).map(Self)
         };
         attempt().in_file(path)

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Monitor, Plan};
 use crate::base::{Error, Result};
-use crate::cohort::{Member, Omission, Part, by_reason};
+use crate::cohort::{Member, Omission, Part, omission_lines};
 use crate::models::{Exposure, Identity, Seen, SeenList, age_row};
 use crate::pipeline::{Cache, Cached, for_each_in_order};
 
@@ -69,9 +69,7 @@ impl<'a> Dataset<'a> {
             monitor.progress.advance((at + 1) as f32 / wanted.len() as f32)
         })?;
         refused.sort_by(|a: &Omission, b| a.place.cmp(&b.place));
-        for (count, first) in by_reason(&refused) {
-            monitor.say(format!("{count} left out: {} (the first: {first})", first.reason));
-        }
+        omission_lines(&refused).for_each(|line| monitor.say(line));
         Ok(Self { plan, cache, refused, prepared })
     }
 

@@ -27,15 +27,13 @@ pub struct Loss {
 }
 
 impl Loss {
-    /// Adds a scan, and gives its probabilities.
-    pub fn add(&mut self, logits: &[f32], class: usize, class_weights: &[f64]) -> Vec<f64> {
-        let best = (0..logits.len()).fold(0, |best, other| if logits[other] > logits[best] { other } else { best });
+    pub fn add(&mut self, logits: &[f32], class: usize, class_weights: &[f64]) {
+        let best = crate::base::first_largest(logits);
         let shifted = || logits.iter().map(|&logit| f64::from(logit) - f64::from(logits[best]));
         let sum: f64 = shifted().map(f64::exp).sum();
         self.total += class_weights[class] * (sum.ln() - (f64::from(logits[class]) - f64::from(logits[best])));
         self.weight += class_weights[class];
         (self.correct, self.count) = (self.correct + usize::from(best == class), self.count + 1);
-        shifted().map(|logit| logit.exp() / sum).collect()
     }
 
     pub fn value(&self) -> f64 {
@@ -80,9 +78,9 @@ impl Learner {
         let (logits, tape) = device.run(|| network.forward(&device.hold(&batch.x)?, pass))?;
         let (mut loss, mut slopes) = (Loss::default(), Vec::new());
         for (logits, &class) in on_host(&logits)?.to_vec2::<f32>()?.iter().zip(&batch.classes) {
-            let errors = (0..)
-                .zip(loss.add(logits, class, class_weights))
-                .map(|(other, share)| share - f64::from(other == class));
+            loss.add(logits, class, class_weights);
+            let errors =
+                (0..).zip(crate::base::softmax(logits)).map(|(other, share)| share - f64::from(other == class));
             slopes.extend(errors.map(|error| error * class_weights[class]));
         }
         if !loss.value().is_finite() {

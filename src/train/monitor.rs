@@ -1,8 +1,10 @@
 //! What passes between a training and whoever watches it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{StepRecord, Validation};
 use crate::base::{Progress, Result};
@@ -75,7 +77,7 @@ impl Monitor {
 
     /// Hold it only briefly: training waits for it.
     pub fn status(&self) -> MutexGuard<'_, Status> {
-        self.status.lock().unwrap_or_else(PoisonError::into_inner)
+        self.status.lock()
     }
 
     /// It takes hold after the present step or scan.

@@ -64,7 +64,7 @@ impl StepLog {
             if steps.len() < done {
                 fail!("it ends at step {}, before the checkpoint's {done}", steps.len());
             }
-            crate::base::write_atomically(&path, |out| {
+            crate::base::write_durably(&path, |out| {
                 writeln!(out, "{}", StepRecord::HEADER)?;
                 Ok(steps.iter().try_for_each(|step| writeln!(out, "{}", step.line()))?)
             })?;
@@ -85,7 +85,7 @@ impl StepLog {
 
 /// The steps of every fold, as the run's own.
 pub fn join_steps(folder: &Path, folds: &[PathBuf]) -> Result<()> {
-    crate::base::write_atomically(&folder.join(STEPS), |out| {
+    crate::base::write_durably(&folder.join(STEPS), |out| {
         writeln!(out, "{},fold", StepRecord::HEADER)?;
         for (number, place) in (1..).zip(folds) {
             StepLog::read(place, usize::MAX)?.iter().try_for_each(|step| writeln!(out, "{},{number}", step.line()))?;

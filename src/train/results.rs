@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Monitor;
 use super::checkpoint::Position;
 use super::dataset::Dataset;
-use super::learner::{Learner, Loss};
-use crate::base::{Result, Staged, aligned, write_json, write_rows};
+use super::learner::Learner;
+use crate::base::{Result, aligned, softmax, write_json, write_rows};
 use crate::cohort::Part;
 use crate::evaluate::{Metrics, Prediction, Spread};
 use crate::models::run_folder::{BEST, METRICS};
@@ -82,7 +82,7 @@ impl Scores {
             monitor.progress.report("Testing", 0.0)?;
             let mut predictions = Vec::new();
             for (logits, example) in dataset.logits(&model, &examples, monitor)?.iter().zip(&examples) {
-                let (member, probabilities) = (example.member, Loss::default().add(logits, 0, &[1.0]));
+                let (member, probabilities) = (example.member, softmax(logits));
                 let prediction = Prediction { person: member.person.clone(), truth: member.class, probabilities };
                 let (truth, predicted) = (&classes[member.class], &classes[prediction.predicted()]);
                 let texts =
@@ -108,7 +108,7 @@ impl Scores {
             )
         };
         file.description.performance = sets.iter().map(sentence).collect();
-        Staged::write(&path, |out| file.write_to(out, false, None))?.commit_durably()?;
+        file.write(&path, false)?;
 
         let (best_step, validation_loss) = position.best().map_or((0, f32::NAN), |best| (best.step, best.loss));
         let scores =

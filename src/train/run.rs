@@ -154,6 +154,7 @@ impl Run {
         let Share { entry, fold } = self.share;
         let own = || plans.iter().enumerate().filter(|(index, _)| entry.is_none_or(|entry| entry == *index));
         own().try_for_each(|(_, plan)| plan.check_memory())?;
+        own().filter(|_| !self.is_resumed).try_for_each(|(_, plan)| plan.check_start())?;
         if let Some((_, plan)) = own().find(|(_, plan)| fold.is_some_and(|fold| fold >= plan.split.folds.len())) {
             return Err(Error::Usage(format!(
                 "--fold is from 1 to {}; --folds sets how many there are",
@@ -260,6 +261,10 @@ fn train_folds(dataset: &Dataset, folder: &Path, share: Share, work_after: f64, 
     if count > 1 {
         records::write_folds(dataset, folder)?;
     }
+    // If the run has been lengthened, another job's fold is no longer finished either.
+    let is_short =
+        |(place, last_step): &&(PathBuf, usize)| Scores::read(place).is_some_and(|done| done.steps < *last_step);
+    folds.iter().filter(is_short).for_each(|(place, _)| Scores::forget(place));
     for (fold, (place, last_step)) in
         folds.into_iter().enumerate().filter(|(fold, _)| share.fold.is_none_or(|own| own == *fold))
     {

@@ -43,7 +43,7 @@ impl Moments {
     fn of_part(values: &[f32]) -> Self {
         const LANES: usize = 16;
         let (blocks, rest) = values.as_chunks::<LANES>();
-        let (mut min, mut max, mut non_zero) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES], [0u32; LANES]);
+        let (mut min, mut max) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES]);
         let (mut sum, mut squares) = ([0f64; LANES], [0f64; LANES]);
         for block in blocks {
             for lane in 0..LANES {
@@ -51,10 +51,10 @@ impl Moments {
                 max[lane] = if block[lane] > max[lane] { block[lane] } else { max[lane] };
             }
         }
-        for block in blocks {
-            for lane in 0..LANES {
-                non_zero[lane] += u32::from(block[lane] != 0.0);
-            }
+        // Counted lane by lane, these would be compiled to gathers for AVX-512.
+        let mut non_zero = 0u32;
+        for value in blocks.as_flattened() {
+            non_zero += u32::from(*value != 0.0);
         }
         for block in blocks {
             for lane in 0..LANES {
@@ -74,7 +74,7 @@ impl Moments {
             max: max[lane].into(),
             sum: sum[lane],
             sum_of_squares: squares[lane],
-            non_zero: non_zero[lane] as usize,
+            non_zero: if lane == 0 { non_zero as usize } else { 0 },
         };
         (0..LANES).map(of_lane).chain(rest.iter().map(|&value| one(value.into()))).fold(Self::EMPTY, Self::merged)
     }

@@ -468,3 +468,21 @@ fn sessions_are_ordered_by_their_names_or_dates() {
     assert_eq!(members(&read(folder.path(), "baseline_only = true").unwrap()), first);
     assert!(members(&read(folder.path(), "").unwrap()).contains(&"sub-1_ses-M048_T1w.nii CN 74".into()));
 }
+
+#[test]
+fn odd_signs_are_not_passed_over() {
+    let table = "participant_id,path,diagnosis,age,split\na,a.nii,CN,50,0\nb,b.nii,AD,60,-1\nc,c.nii,AD,70,1\n";
+    let folder = folder(&[("t.csv", table)], &["a.nii", "b.nii", "c.nii"]);
+    let with = |settings| read(&folder.path().join("t.csv"), settings).unwrap();
+    assert_eq!(members(&with("filter.age = '<>60'")), ["a.nii CN 50", "c.nii AD 70"]);
+    assert!(Split::new(&with(""), &SplitOptions::default(), 0).err().unwrap().to_string().contains("-1"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_to_a_scan_that_is_not_there_stays_in_its_class() {
+    let folder = folder(&[], &["CN/a.nii", "AD/b.nii"]);
+    std::os::unix::fs::symlink("nowhere", folder.path().join("AD/c.nii")).unwrap();
+    let cohort = read(folder.path(), "").unwrap();
+    assert_eq!(cohort.members.len() + cohort.omissions.len(), 3);
+}

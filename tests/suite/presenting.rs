@@ -42,9 +42,12 @@ fn review(screen: &mut Screen, folder: &Path, look: &mut dyn FnMut(&mut Screen, 
     }
     write_series(&folder.join("disc"), "a", &[]);
     write_series(&folder.join("disc"), "b", &AS_T2);
+    let slice = std::fs::read(folder.join("disc/a0")).unwrap();
+    std::fs::write(folder.join("disc/damaged"), &slice[..200]).unwrap();
     drop_files(screen, &[folder.join("disc")]);
     look(screen, "over, series");
     apply(screen, Command::ChooseSeries(1));
+    screen.get_by_label_contains("could not be read");
     look(screen, "withheld");
     drop_files(screen, &[folder.join("Secret missing.nii")]);
     look(screen, "over, error");

@@ -148,6 +148,14 @@ fn notes_and_results_are_there_when_the_evaluation_is_opened_again() {
     ask(&mut screen, DeskCommand::Export(Export::Rows, files[0].clone()));
     screen.get_by_label_contains("the cohort's own table");
     assert_eq!(text(&files[0]), table);
+
+    // Once a scan has changed, only Evaluate replaces the figures.
+    drop(screen);
+    std::fs::copy(folder.path().join("2.nii"), folder.path().join("0.nii")).unwrap();
+    let mut screen = open_window(Harness::builder());
+    drop_files(&mut screen, &[folder.path().join("labels-evaluation")]);
+    screen.get_by_label("Evaluate");
+    assert!(folder.path().join("labels-evaluation/metrics.json").exists());
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::Listing;
 use crate::base::{Error, Result, write_json};
 use crate::evaluate::{GroupMap, Notes, Sheet};
-use crate::formats::is_nifti_name;
-use crate::report::{self, Convention, evaluation};
+use crate::formats::check_nifti_name;
+use crate::report::{self, Convention, Palette, Type, evaluation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Export {
@@ -37,25 +37,32 @@ impl Export {
         group: Option<(Arc<GroupMap>, Convention)>,
     ) -> Result<()> {
         let review = &listing.review;
-        if path
-            .canonicalize()
-            .is_ok_and(|path| review.study.cohort.path.canonicalize().is_ok_and(|table| table == path))
-        {
-            return Err(Error::File {
-                path: path.into(),
-                cause: "it is the cohort's own table; choose another name".into(),
-            });
+        let (cohort, own) = (&review.study.cohort, path.canonicalize().ok());
+        let mut inputs = std::iter::once(&cohort.path).chain(cohort.members.iter().map(|member| &member.path));
+        if own.is_some() && inputs.any(|input| input.canonicalize().ok() == own) {
+            let cause = "it is the cohort's own table, or one of its scans; choose another name".into();
+            return Err(Error::File { path: path.into(), cause });
         }
         match (self, group) {
-            (Self::Rows, _) => Sheet { review, notes }.write(path, &listing.rows),
-            (Self::Figures, _) => write_json(path, &evaluation::json(review)),
+            (Self::Rows, _) => {
+                report::check_ending(path, "json").or_else(|_| report::check_ending(path, "csv"))?;
+                Sheet { review, notes }.write(path, &listing.rows)
+            }
+            (Self::Figures, _) => {
+                report::check_ending(path, "json").and_then(|()| write_json(path, &evaluation::json(review)))
+            }
             (Self::Chart(index), _) => {
-                evaluation::on_paper(&listing.charts[index], &review.figures[listing.wishes.judge]).save(path)
+                let drawing = evaluation::on_paper(&listing.charts[index], &review.figures[listing.wishes.judge]);
+                if index < 3 || listing.wishes.filter == Default::default() {
+                    return drawing.save(path);
+                }
+                let only = format!("Of those, only the scans that match: {}.", listing.title());
+                drawing.with_caption(&only, Type::new(6.5, Palette::PAPER.text)).save(path)
             }
-            (Self::Group, Some((group, convention))) if is_nifti_name(path) => {
-                report::save_group_map(&group, path, convention).map(drop)
+            (Self::Group, Some((group, convention))) => {
+                check_nifti_name(path).and_then(|()| report::save_group_map(&group, path, convention).map(drop))
             }
-            (Self::Group, _) => Err(Error::Usage(format!("{} must end in .nii or .nii.gz", path.display()))),
+            (Self::Group, None) => Err(Error::Failed("there is no group map to save".into())),
         }
     }
 }

@@ -94,6 +94,11 @@ impl Proposal {
         }
         let cohort = self.cohort.insert(self.terms.read_cohort(&self.models, progress)?).clone();
         self.study = Some(Arc::new(Study::new(self.terms.clone(), cohort, self.models.clone())?));
+        // Starting would remove the figures of a finished evaluation whose scans or models have changed since.
+        if self.is_agreed && self.folder.join(crate::evaluate::METRICS).exists() {
+            let store = Store::open(&self.folder)?;
+            self.is_agreed = self.study.as_ref().is_some_and(|study| !study.is_waiting(&store));
+        }
         Store::check(&self.folder, &self.terms)
     }
 

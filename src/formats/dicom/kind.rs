@@ -26,8 +26,7 @@ impl Kind {
         Self {
             t1_weighted: is_mr && !not_magnitude && is_t1_weighted(attributes, &description),
             original: !image_type.starts_with("DERIVED"),
-            contrast: agent(attributes)
-                .or_else(|| names_contrast(&description).then(|| format!("series “{description}”"))),
+            contrast: agent(attributes).or_else(|| names_contrast(&description).then(|| "by the series' name".into())),
         }
     }
 }

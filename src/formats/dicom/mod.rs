@@ -21,6 +21,9 @@ pub use store::{MAX_FILES, is_dicom, is_dicom_file};
 
 use crate::base::{Error, InFile, Progress, Result, contain_panics};
 use crate::fail;
+
+/// In a warning, what follows this names a file.
+pub(super) const FIRST_DAMAGED: &str = "; the first: ";
 use frame::Frame;
 use store::Store;
 
@@ -60,7 +63,7 @@ pub fn find_series(path: &Path, progress: &Progress) -> Result<Vec<Series>> {
         };
     }
     let warning =
-        damaged.first().map(|first| format!("{} DICOM files could not be read; the first: {first}.", damaged.len()));
+        damaged.first().map(|first| format!("{} DICOM files could not be read{FIRST_DAMAGED}{first}.", damaged.len()));
     let store = Arc::new(store);
     let mut found: Vec<Series> = groups
         .into_values()

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use dicom_core::value::Value;
 use dicom_dictionary_std::{tags, uids};
 use dicom_object::file::ReadPreamble;
 use dicom_object::{InMemDicomObject, OpenFileOptions};
 use dicom_transfer_syntax_registry::entries::{EXPLICIT_VR_LITTLE_ENDIAN, IMPLICIT_VR_LITTLE_ENDIAN};
+use parking_lot::Mutex;
 use zip::ZipArchive;
 
 use crate::base::{Error, InFile, Result, folder_of};
@@ -135,7 +135,7 @@ impl Store {
 
     /// What `read` makes of a file's attributes, or `None` if it is not DICOM.
     pub fn header<T>(&self, file: usize, read: impl FnOnce(&InMemDicomObject) -> T) -> Result<Option<T>> {
-        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || self.kept.lock();
         let has_room = kept().1 < MOST_KEPT_BYTES;
         // Damage among the pixels is reported only if this file's series is opened.
         let Some(whole) = has_room.then(|| self.object(file, true).ok()).flatten() else {
@@ -158,7 +158,7 @@ impl Store {
 
     /// A file's pixels, and the attributes that describe them.
     pub fn pixels(&self, file: usize) -> Result<Option<Object>> {
-        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner).0.remove(&file);
+        let kept = self.kept.lock().0.remove(&file);
         kept.map_or_else(|| self.object(file, true), |object| Ok(Some(object)))
     }
 
@@ -167,7 +167,7 @@ impl Store {
             let Some(archive) = &self.archive else {
                 return parse(BufReader::with_capacity(1 << 14, File::open(self.name(file))?), with_pixels);
             };
-            let mut archive = archive.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut archive = archive.lock();
             let mut entry = BufReader::new(archive.by_index(file).map_err(with_causes)?.take(MAX_ENTRY_BYTES));
             let object = parse(&mut entry, with_pixels)?;
             if with_pixels && object.is_some() {

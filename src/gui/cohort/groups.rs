@@ -91,7 +91,7 @@ pub fn show(
         ui.columns_const(|[left, middle, right]| {
             [&mut *left, &mut *right].into_iter().for_each(|ui| ui.spacing_mut().item_spacing.x = 8.0);
             super::subject::kind(left, desk, asked);
-            making(middle, desk, asked);
+            middle.vertical(|ui| making(ui, desk, asked));
             heat::levels(right, &groups.view, session, |_| "On its own scale".into(), &mut commands);
         });
     });

@@ -133,11 +133,10 @@ fn models(ui: &mut Ui, app: &App, terms: &mut Terms, dialog: &mut Dialog, asked:
             app.usable_models().into_iter().map(|(name, path)| (text(path), name.to_owned())).collect();
         let (chosen, model) =
             (terms.models.get(place).map(|path| text(path)).unwrap_or_default(), proposal.models.get(place));
-        options.extend(
-            model
-                .filter(|_| options.iter().all(|(path, _)| *path != chosen))
-                .map(|model| (chosen.clone(), model.description.name.clone())),
-        );
+        if !chosen.is_empty() && options.iter().all(|(path, _)| *path != chosen) {
+            let name = model.map(|model| model.description.name.clone());
+            options.push((chosen.clone(), name.unwrap_or_else(|| presenting::private(ui.ctx(), &chosen, "A model"))));
+        }
         options.extend((place > 0).then(|| (String::new(), "No second model".into())));
         options.extend(
             [("?file", "Model file…"), ("?folder", "Run or folder of weights…")]

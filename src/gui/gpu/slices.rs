@@ -8,7 +8,7 @@ use eframe::wgpu;
 
 use super::{Bound, Gpu, Inputs, Placement, Shader, TintUniform, colour, placement_of};
 use crate::app::{Layers, Pane, Placed, Switch, View};
-use crate::report::{OUTLINE_COLOURS, Tint};
+use crate::report::OUTLINE_COLOURS;
 
 pub const SHADER: &str = include_str!("../../../shaders/slice.wgsl");
 
@@ -32,7 +32,7 @@ fn uniforms(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) ->
     let placed = [
         (Some(&layers.image), is_smooth),
         (layers.heat.as_ref(), is_smooth),
-        (overlay.map(|(own, ..)| own), is_smooth && overlay.is_some_and(|(.., may_blend)| *may_blend)),
+        (overlay.map(|(own, _)| own), is_smooth && overlay.is_some_and(|(_, may_blend)| *may_blend)),
         (layers.outlines.as_ref(), true),
         (layers.field_of_view.as_ref(), true),
         (layers.labels.as_ref(), false),
@@ -41,15 +41,12 @@ fn uniforms(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) ->
     let placed = placed.map(|(layer, is_smooth)| (layer.unwrap_or(&layers.image), is_smooth));
     let sight = [[0.0; 2], [pane.size[0], 0.0], [0.0, pane.size[1]], [0.0; 2]].map(|at| pane.point_at(at));
     let shown = |layer: &Option<Placed>, switch| layer.is_some() && view.is_on(switch);
-    let (levels, is_signed) = (view.levels(layers), overlay.is_some_and(|(_, is_signed, _)| *is_signed));
+    let levels = view.levels(layers);
     let uniforms = Uniforms {
         placements: placed.map(|(layer, is_smooth)| placement_of(layer, sight, is_smooth)),
         tints: [
             TintUniform::new(view.heat_tint(layers.is_signed), shown(&layers.heat, Switch::Heatmap)),
-            TintUniform::new(
-                Tint { ramp: view.overlay_tint.ramp.or_signed(is_signed), ..view.overlay_tint },
-                overlay.is_some(),
-            ),
+            TintUniform::new(view.overlay_tint, overlay.is_some()),
         ],
         line_colours: OUTLINE_COLOURS.map(colour),
         levels: [levels.black, levels.white].map(|level| layers.image.texture.texel_value(level)),
@@ -61,7 +58,7 @@ fn uniforms(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) ->
         region: view.region.filter(|_| layers.labels.is_some()).map_or(0.0, f32::from),
         least_depth: match (layers.hides_face(view), &layers.outlines) {
             (false, _) => -1.0,
-            (true, Some(_)) => 0.05,
+            (true, Some(_)) => crate::anatomy::template::BRAIN_MARGIN,
             (true, None) => f32::MAX,
         },
         pixels_per_point,

@@ -23,7 +23,7 @@ pub fn show(ui: &mut Ui, app: &App, session: &Session, commands: &mut Vec<Comman
                     ui.label(RichText::new(reading.headline()).font(theme::strong(14.0)));
                     let description = &reading.model.description;
                     widgets::note(ui, format!("{} {NOTICE} {CAVEAT}", description.training.statement()));
-                    let age = reading.age.map(|years| format!("An age of {years:.1} years was used."));
+                    let age = reading.age_note();
                     let cautions = reading.prepared.warnings.iter().chain(reading.evaluation.trouble());
                     let notes = description.notes.iter().chain(cautions).cloned();
                     description

@@ -44,12 +44,12 @@ fn clusters(ui: &mut Ui, clusters: &Clusters, view: &View, commands: &mut Vec<Co
         let field = ui.add(DragValue::new(&mut ml).range(0.0..=1000.0).speed(0.02).max_decimals(2).suffix(" ml"));
         let is_changed = field.labelled_by(label.id).on_hover_text("Drag it, or click and type").changed();
         commands.extend(is_changed.then_some(Command::SetLeastCluster(ml)));
-        widgets::short_note(ui, format!("{} smaller. Volume, peak:", clusters.too_small));
+        widgets::short_note(ui, format!("which leaves out {}", clusters.too_small));
     });
     clusters.listed.is_empty().then(|| widgets::note(ui, "No cluster of that size passes the threshold."));
     rows(ui, "clusters", clusters.listed.len(), |ui, at| {
         let cluster = &clusters.listed[at];
-        let figures = format!("{:.1} ml   {}", cluster.volume_ml, number(cluster.peak.into()));
+        let figures = format!("{:.1} ml, peak {}", cluster.volume_ml, number(cluster.peak.into()));
         let entry = widgets::entry(ui, false, &format!("{}. {}", at + 1, cluster.region), &figures);
         let hint = format!("Mostly: {}. Click to go to its peak", cluster.region);
         commands.extend(entry.on_hover_text(hint).clicked().then(|| Command::GoTo(cluster.point())));

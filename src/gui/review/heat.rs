@@ -121,7 +121,12 @@ fn legend(ui: &mut Ui, heat: &Heat, meaning: &str, view: &View) {
     let text = format!("{meaning}, at {} mm", heat.heatmap.map.grid().spacing()[0]);
     ui.add(Label::new(RichText::new(text).font(theme::regular(13.0))).truncate());
     let is_faint = heat.peak <= view.tint.threshold * heat.scale;
-    let bar = colour_bar(ui, view.heat_tint(heat.is_signed), heat.scale, is_faint.then_some("All below the threshold"));
+    let bar = colour_bar(
+        ui,
+        view.heat_tint(heat.is_signed),
+        (heat.scale, heat.is_signed),
+        is_faint.then_some("All below the threshold"),
+    );
     if !heat.has_own_scale {
         bar.on_hover_text("The scale is the model's own and is the same for every scan, so a faint map stays faint.");
     }
@@ -130,13 +135,13 @@ fn legend(ui: &mut Ui, heat: &Heat, meaning: &str, view: &View) {
 pub fn colour_bar(
     ui: &mut Ui,
     Tint { threshold, ramp, .. }: Tint,
-    scale: f32,
+    (scale, is_signed): (f32, bool),
     remark: Option<&str>,
 ) -> eframe::egui::Response {
     const STEPS: u32 = 60;
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 32.0), Sense::hover());
     let (bar, mut mesh) = (Rect::from_min_size(rect.min, vec2(rect.width(), 12.0)), Mesh::default());
-    let bottom = if ramp == Ramp::Signed { -1.0 } else { 0.0 };
+    let bottom = if is_signed { -1.0 } else { 0.0 };
     let x = |share: f32| remap_clamp(share, bottom..=1.0, bar.x_range());
     for share in (0..=STEPS).map(|step| bottom + (1.0 - bottom) * step as f32 / STEPS as f32) {
         [bar.top(), bar.bottom()]

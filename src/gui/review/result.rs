@@ -84,11 +84,9 @@ fn reading(ui: &mut Ui, reading: &Reading) {
     let (colour, fill) = if trusted { (theme::TEXT, theme::RAISED) } else { (theme::CAUTION, theme::CAUTION_FILL) };
     widgets::callout(ui, &format!("{} {NOTICE}", description.training.statement()), colour, fill);
     widgets::note(ui, CAVEAT);
-    let age = match (reading.age, description.age) {
-        (Some(years), _) => Some(format!("An age of {years:.1} years was used.")),
-        (None, AgeUse::IfGiven) => Some("No age was used. To use one, type it under Scan and press Enter.".into()),
-        (None, _) => None,
-    };
+    let unused = (description.age == AgeUse::IfGiven)
+        .then_some("No age was used. To use one, type it under Scan and press Enter.");
+    let age = reading.age_note().or(unused.map(String::from));
     age.iter()
         .chain(&reading.prepared.warnings)
         .chain(reading.evaluation.trouble())

@@ -169,7 +169,7 @@ fn overlay(ui: &mut Ui, overlay: &Overlay, view: &View, commands: &mut Vec<Comma
     let name = RichText::new(presenting::private(ui.ctx(), stem(&overlay.path), "A file")).font(theme::regular(13.0));
     let button = Button::new(name).right_text("Remove").truncate().min_size([ui.available_width(), 24.0].into());
     commands.extend(ui.add(button).clicked().then_some(Command::SetOverlay(None)));
-    let (Some(laid), Tint { threshold, opacity, ramp }) = (overlay.laid.ready(), view.overlay_tint) else {
+    let (Some(laid), Tint { threshold, opacity, .. }) = (overlay.laid.ready(), view.overlay_tint) else {
         return match overlay.laid.failure() {
             Some(error) => widgets::caution(ui, &widgets::sentence(ui, error)),
             None if overlay.laid.is_empty() => {
@@ -183,7 +183,7 @@ fn overlay(ui: &mut Ui, overlay: &Overlay, view: &View, commands: &mut Vec<Comma
     commands.extend(
         super::heat::slider(ui, "Strength", opacity).map(|share| Command::SetOverlayLevels([threshold, share])),
     );
-    super::heat::colour_bar(ui, Tint { ramp: ramp.or_signed(laid.is_signed), ..view.overlay_tint }, laid.scale, None);
+    super::heat::colour_bar(ui, view.overlay_tint, (laid.scale, laid.is_signed), None);
     laid.warnings.iter().for_each(|warning| widgets::caution(ui, warning));
 }
 

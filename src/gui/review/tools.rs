@@ -133,6 +133,7 @@ fn export(ui: &mut Ui, app: &App, scene: &Scene, dialog: &mut Dialog, commands: 
 }
 
 pub fn lightbox(ui: &mut Ui, view: &View, plane: Plane, commands: &mut Vec<Command>) {
+    ui.spacing_mut().interact_size.y = 28.0;
     ui.horizontal_centered(|ui| {
         let planes = Plane::ALL.map(|value| Choice {
             value,

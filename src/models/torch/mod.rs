@@ -155,7 +155,18 @@ pub fn read(path: &Path, rename: impl Fn(&str) -> Option<String>) -> Result<Weig
     let length = file.get_ref().metadata()?.len();
     let gather = |pickle: &Pickle, read: &mut dyn FnMut(DType, &View) -> Result<Tensor>| {
         let wanted = state(pickle)?.into_iter().filter_map(|(name, dtype, view)| Some((rename(name)?, dtype, view)));
-        wanted.map(|(name, dtype, view)| Ok((name, read(dtype, &view)?))).collect()
+        let mut values = 0;
+        let copy = |(name, dtype, view)| {
+            let tensor = read(dtype, &view)?;
+            values += tensor.elem_count() as u64;
+            // Each view of a storage is a copy of its own.
+            if values > 8 * length {
+                Err(damaged("its tensors are far larger than the file"))
+            } else {
+                Ok((name, tensor))
+            }
+        };
+        wanted.map(copy).collect()
     };
     if start_of(path).starts_with(b"PK") {
         let mut archive = ZipArchive::new(file).map_err(damaged)?;

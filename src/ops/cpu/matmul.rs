@@ -168,6 +168,13 @@ pub fn multiply_with<S: Simd, O: Offsets>(
     );
     assert!(left.columns.count() == layout.depth && right.len() >= layout.len(), "the operands' depths agree");
     assert!(out.len() == left.rows.count() * layout.width && layout.depth > 0, "the result has the operands' shape");
+    if layout.depth <= 32 && matches!(onto, Onto::Zero) && left.rows.count().is_multiple_of(TILE_ROWS) {
+        if layout.width == S::F32_LANES {
+            return small::<S, O, 1>(simd, left, right, out);
+        } else if layout.width == 2 * S::F32_LANES {
+            return small::<S, O, 2>(simd, left, right, out);
+        }
+    }
     let mut start = 0;
     while start < layout.depth {
         let terms = start..layout.depth.min(start + DEPTH_BLOCK);
@@ -183,6 +190,23 @@ pub fn multiply_with<S: Simd, O: Offsets>(
             first += layout.panel_width;
         }
         start = terms.end;
+    }
+}
+
+/// Whole tiles against a few terms of one panel, where setting out as [`panel`] does would take as long as the sums.
+#[inline(always)]
+fn small<S: Simd, O: Offsets, const VECTORS: usize>(simd: S, left: Gathered<O>, right: &[f32], out: &mut [f32]) {
+    let (depth, tile_length) = (left.columns.count(), TILE_ROWS * VECTORS * S::F32_LANES);
+    let right = &right[..depth * VECTORS * S::F32_LANES];
+    for (index, out) in out.chunks_exact_mut(tile_length).enumerate() {
+        let mut starts = [left.values.as_ptr(); TILE_ROWS];
+        for (row, start) in starts.iter_mut().enumerate() {
+            // SAFETY: `out` has as many rows as the matrix.
+            *start = start.wrapping_add(unsafe { left.rows.at(index * TILE_ROWS + row) });
+        }
+        let sums = tile::<S, O, VECTORS>(simd, starts, left.columns, 0..depth, right);
+        // SAFETY: the chunk is as long as the sums, which are stored row by row.
+        unsafe { out.as_mut_ptr().cast::<[[S::f32s; VECTORS]; TILE_ROWS]>().write_unaligned(sums) };
     }
 }
 

@@ -5,12 +5,14 @@ use rayon::prelude::*;
 
 use super::conv::Kernel;
 use super::lanes::{store, with_simd};
+use super::matmul::Panels;
 use super::unwritten;
 use crate::ops::Geometry;
 
 /// Outputs and vectors computed at a time. A third vector would push a sum out of AVX2's registers.
 const OUTPUTS: usize = 4;
 const VECTORS: usize = 2;
+const MOST_OUTPUTS: usize = 2 * OUTPUTS;
 /// The most voxels that those vectors hold in any instruction set.
 const SPAN: usize = VECTORS * 16;
 /// Output planes in a task.
@@ -19,7 +21,9 @@ const PLANES: usize = 8;
 impl Geometry {
     /// With more terms than these Winograd's method wins, and a short line would leave the vectors half empty.
     pub(super) fn is_narrow(&self) -> bool {
-        self.outputs <= 8 && self.terms() <= 108 && self.output[2] >= 20
+        // So few channels fill no more of a wider vector, so that method gains nothing from one and this form does.
+        let lanes = Panels::new(1, 1).padded_width.max(8);
+        self.outputs <= MOST_OUTPUTS && self.terms() <= 108 * lanes / 8 && self.output[2] >= 20
     }
 }
 
@@ -84,6 +88,7 @@ impl Slab {
                         1 => every(1, values, out),
                         2 => every(2, values, out),
                         4 => every(4, values, out),
+                        8 => every(8, values, out),
                         step => every(step, values, out),
                     }
                 }
@@ -134,6 +139,7 @@ fn line<S: Simd>(
     (y, outputs): (&mut [f32], usize),
 ) {
     let (span, furthest) = (VECTORS * S::F32_LANES, terms.iter().copied().fold(0, usize::max));
+    let mut rows = [[0.0; SPAN]; MOST_OUTPUTS];
     for (block, y) in y.chunks_mut(span * outputs).enumerate() {
         let values = values[block * span..][..furthest + span].as_ptr();
         for (first, weights) in (0..outputs).step_by(OUTPUTS).zip(weights.chunks(terms.len())) {
@@ -148,19 +154,27 @@ fn line<S: Simd>(
                     }
                 }
             }
-            let mut rows = [[0.0; SPAN]; OUTPUTS];
             for output in 0..OUTPUTS {
                 for vector in 0..VECTORS {
                     let sum = simd.add_f32s(sums[output][vector], simd.splat_f32s(bias[first + output]));
-                    store::<S>(&mut rows[output][vector * S::F32_LANES..], sum);
+                    store::<S>(&mut rows[first + output][vector * S::F32_LANES..], sum);
                 }
             }
-            for (voxel, y) in (0..SPAN).zip(y.chunks_exact_mut(outputs)) {
-                match y[first..].first_chunk_mut() {
-                    Some(group) => *group = [rows[0][voxel], rows[1][voxel], rows[2][voxel], rows[3][voxel]],
-                    None => y[first..].iter_mut().zip(&rows).for_each(|(out, row)| *out = row[voxel]),
-                }
-            }
+        }
+        match outputs {
+            4 => interleave(4, &rows, y),
+            8 => interleave(8, &rows, y),
+            _ => interleave(outputs, &rows, y),
+        }
+    }
+}
+
+/// With a constant number of channels, the compiler shuffles whole vectors.
+#[inline(always)]
+fn interleave(channels: usize, rows: &[[f32; SPAN]; MOST_OUTPUTS], y: &mut [f32]) {
+    for (voxel, y) in (0..SPAN).zip(y.chunks_exact_mut(channels)) {
+        for channel in 0..channels {
+            y[channel] = rows[channel][voxel];
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Choosing how to convolve, from the shapes, and keeping the weights in the form that the choice needs.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 
 use candle_core::{Result, Tensor};
+use parking_lot::Mutex;
 
 use super::winograd::Scheme;
 use super::{Gpu, Product, patches};
@@ -42,7 +42,7 @@ pub struct Convolution<'a> {
 
 impl Convolution<'_> {
     fn weights(&self, form: Form) -> Result<Tensor> {
-        let mut forms = self.prepared.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut forms = self.prepared.0.lock();
         if let Some(known) = forms.get(&form) {
             return Ok(known.clone());
         }

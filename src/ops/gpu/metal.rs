@@ -1,13 +1,13 @@
 //! Launching on Metal, in the same queue as candle's own ops.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 
 use candle_core::metal_backend::{MetalDevice, MetalStorage};
 use candle_core::op::BackpropOp;
 use candle_core::{DType, Device, Error, Result, Shape, Storage, Tensor};
 use candle_metal_kernels::metal::{Buffer, ComputeCommandEncoder, ComputePipeline};
 use objc2_metal::{MTLCompileOptions, MTLDevice, MTLMathMode, MTLResourceOptions, MTLSize};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::{Backend, GROUP, Kernel, Launch, Pool};
@@ -77,7 +77,7 @@ impl Backend for Metal {
             let options = MTLResourceOptions::StorageModePrivate | MTLResourceOptions::HazardTrackingModeUntracked;
             self.device.metal_device().new_buffer(bytes, options).map_err(|_| Error::msg("it is out of memory"))
         };
-        let buffer = self.pool.lock().unwrap_or_else(PoisonError::into_inner).take(4 * shape.elem_count(), make)?;
+        let buffer = self.pool.lock().take(4 * shape.elem_count(), make)?;
         let storage = MetalStorage::new(buffer, self.device.clone(), shape.elem_count(), DType::F32);
         Ok(Tensor::from_storage(Storage::Metal(storage), shape, BackpropOp::none(), false))
     }
@@ -113,6 +113,6 @@ impl Backend for Metal {
     }
 
     fn release(&self) -> Result<f64> {
-        Ok(self.make_room(&mut self.pool.lock().unwrap_or_else(PoisonError::into_inner))? as f64)
+        Ok(self.make_room(&mut self.pool.lock())? as f64)
     }
 }
