@@ -17,9 +17,9 @@ from .cohorts import write_table
 from .program import BINARY, DATA, HEADS, PROJECT, QIU, SAMPLE, load, run, save
 
 # In an order in which each page finds what an earlier one has made.
-FIRST = ["README.md", "docs/training.md", "docs/evaluation.md"]
+FIRST = ["README.md", "docs/training.md", "docs/evaluation.md", "docs/command-line.md"]
 PAGES = FIRST + sorted({str(path.relative_to(PROJECT)) for path in PROJECT.glob("docs/*.md")} - set(FIRST))
-SLOW = ["docs/papers.md", "docs/devices.md", "docs/cluster.md", "docs/command-line.md"]
+SAMPLED = ["README.md", "docs/training.md", "docs/install.md", "docs/window.md"]
 STAND_INS = {
     "SCAN": "scan.nii.gz",
     "MODEL": "small.safetensors",
@@ -42,7 +42,7 @@ SPECIAL = {
     "series SCAN": f"series {DATA}/dicom/siemens_enhanced",
     "--arch NAME": "--arch wide-cnn --width 1",
     "get NAME": "get qiu2022",
-    "remove NAME": "remove small",
+    "remove NAME": "remove untrained-wide-cnn",
     "--out RUN --resume": "--out runs/first --resume",
     "COMMAND --help": "train --help",
     "models import\n": "models import small.safetensors\n",
@@ -127,6 +127,10 @@ def shortened(words, study, environment):
     """The same command on less work. The papers' studies are only planned, and small networks stand in for theirs."""
     if words[:2] == ["models", "get"]:
         return [*words, "--mirror", environment["MIRROR"]]
+    if words[:2] == ["models", "import"]:
+        subprocess.run(
+            [BINARY, "models", "remove", "untrained-wide-cnn"], env=environment, capture_output=True, check=False
+        )
     if words[:1] == ["simulate"]:
         shutil.rmtree(study / "heads", ignore_errors=True)
         return [word.replace("60", "2") if word == "60" else word for word in words]
@@ -186,7 +190,7 @@ def opens_a_window(words, environment, study):
         assert window.wait(60) == 0, window.stderr.read()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if list(commands(page)) and not (SAMPLE and page in SLOW)])
+@pytest.mark.parametrize("page", [page for page in PAGES if list(commands(page)) and (page in SAMPLED or not SAMPLE)])
 def test_every_documented_command_runs(page, study, environment, tmp_path):
     names = subprocess.run([BINARY, "--help"], capture_output=True, text=True, check=True).stdout
     for number, words in enumerate(commands(page)):

@@ -139,8 +139,10 @@ def test_smoothgrad_is_as_near_to_captums_as_captums_is_to_itself_with_other_noi
 @pytest.mark.parametrize("baseline", ["zero", "blur"])
 def test_integrated_gradients(case, baseline):
     steps = 8 if SAMPLE else 50
-    expected = attr.IntegratedGradients(case.network).attribute(
-        case.x, case.baseline(baseline), case.target, n_steps=steps, internal_batch_size=1
+    # Near zero, PyTorch's f32 loses the wide CNN's input under its first bias.
+    weights = {name: value.double() for name, value in case.network.weights.items()}
+    expected = attr.IntegratedGradients(Network(case.network.function, weights, case.layer)).attribute(
+        case.x.double(), case.baseline(baseline).double(), case.target, n_steps=steps, internal_batch_size=1
     )
     found = case.map("integrated-gradients", "--baseline", baseline, "--samples", steps)
     assert_agrees(f"integrated gradients from {baseline}", found, expected, 2e-2)

@@ -143,6 +143,7 @@ impl Alignment {
         let head = scan.window(start, shape);
         let mask = self.mask(head.grid(), &Mapping::identity());
         let inside = head.zip(&mask, |value, inside| value * f32::from(inside));
+        drop(head);
         // Each corrected intensity is replaced by its label.
         let (atlas, mut labels) = (template::atlas(), self.corrected(inside, &Mapping::identity()));
         let label = |value, place| labels::at(atlas, place, value, self.bias.tissues).into();

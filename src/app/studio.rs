@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use image::{RgbImage, imageops};
 
@@ -90,9 +91,10 @@ impl Studio {
         const FRAMES: usize = 72;
         const SIZE: [f32; 2] = [600.0, 540.0];
         let captioned = self.caption.under(&RgbImage::new(SIZE[0] as u32, SIZE[1] as u32), 1.0)?;
+        let begun = AtomicUsize::new(0);
         report::save_gif(path, FRAMES, 80, |at| {
             let (mut view, share, (low, high)) = (self.view.clone(), at as f64 / FRAMES as f64, self.layers.brain);
-            progress.advance(share as f32)?;
+            progress.advance(begun.fetch_add(1, Ordering::Relaxed) as f32 / FRAMES as f32)?;
             view.layout = plane.map_or(Layout::Brain, Layout::One);
             view.set(Switch::Crosshair, false);
             // A cut that followed the eye would jump from one corner to the next.

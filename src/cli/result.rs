@@ -226,13 +226,11 @@ pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
             if command.space == MapSpace::Layer {
                 return write_volume(map_path, &heatmap.map, Space::Mni).map(|()| 1);
             }
-            let map = heatmap.on_grid(&heatmap.prepared.case.scan.grid);
+            // The labels first, so that the map can have the memory that they were made in.
+            let labels = heatmap.prepared.labels_of(&heatmap.prepared.case.volume);
+            let map = heatmap.on_grid(labels.grid());
             write_volume(map_path, &map, Space::Scanner)?;
-            write_table(
-                regions_path,
-                explain::regions(&map, &heatmap.prepared.labels_of(&heatmap.prepared.case.volume)),
-            )
-            .map(|()| 2)
+            write_table(regions_path, explain::regions(&map, &labels)).map(|()| 2)
         })?;
         let written = &outputs[index][..written];
         record.set("method", method.name());

@@ -13,7 +13,7 @@ use crate::fail;
 
 const MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Deflate cannot shrink anything further than this.
-const BEST_RATIO: u64 = 1032;
+pub(super) const BEST_RATIO: u64 = 1032;
 /// Enough for the longest header, NIfTI-2's.
 const START: u64 = 540;
 

@@ -75,7 +75,13 @@ pub fn run(prepared: bool, commands: Vec<Command>) -> Result<()> {
     };
     // winit panics when one of its libraries is missing, and egui when the device is lost in the middle of a frame.
     let outcome = contain_panics(|| Ok(eframe::run_native("Sulcus", options, Box::new(create))));
-    let unopened = |error: &dyn std::fmt::Display, advice| format!("the window could not open ({error}). {advice}");
+    let unopened = |error: &dyn std::fmt::Display, advice| {
+        // winit puts the place in its own source before the cause.
+        let text = error.to_string();
+        let cause =
+            text.split_once(".rs:").and_then(|(_, rest)| rest.split_once(": ")).map_or(&*text, |(_, cause)| cause);
+        format!("the window could not open ({}). {advice}", cause.trim_end_matches('.'))
+    };
     match (graphics_failure.map(|failure| failure.lock().take()), outcome) {
         (Some(Some(cause)), _) => Err(told(format!(
             "the graphics adapter failed ({}), so the window has closed. Any training and notes were saved first.",

@@ -1,9 +1,8 @@
-//! A drawing as SVG, PNG or PDF, and pixels as PNG or GIF.
+//! A drawing as SVG, PNG or PDF, and pixels as PNG.
 
 use std::path::Path;
 
 use base64::Engine;
-use image::codecs::gif;
 use image::{ImageFormat, RgbImage};
 use krilla::geom::{PathBuilder, Point, Rect, Size, Transform};
 use krilla::paint::{Fill, LineCap, LineJoin, Stroke, StrokeDash};
@@ -64,20 +63,6 @@ pub fn check_ending(path: &Path, ending: &str) -> Result<()> {
 pub fn save_png(path: &Path, pixels: &RgbImage) -> Result<()> {
     check_ending(path, "png")?;
     write_atomically(path, |out| Ok(out.write_all(&png(pixels)?)?))
-}
-
-/// An animation that loops, of `count` frames that last so many milliseconds each.
-pub fn save_gif(path: &Path, count: usize, ms: u32, frame: impl Fn(usize) -> Result<RgbImage>) -> Result<()> {
-    check_ending(path, "gif")?;
-    write_atomically(path, |out| {
-        let mut encoder = gif::GifEncoder::new_with_speed(out, 12);
-        encoder.set_repeat(gif::Repeat::Infinite).map_err(std::io::Error::other)?;
-        (0..count).try_for_each(|at| {
-            let pixels = image::DynamicImage::from(frame(at)?).into_rgba8();
-            let frame = image::Frame::from_parts(pixels, 0, 0, image::Delay::from_numer_denom_ms(ms, 1));
-            Ok(encoder.encode_frame(frame).map_err(std::io::Error::other)?)
-        })
-    })
 }
 
 impl Shape {

@@ -187,3 +187,18 @@ fn bad_files_name_the_cause() {
     (0..MAX_FILES).for_each(|index| drop(std::fs::File::create(folder.path().join(index.to_string())).unwrap()));
     assert!(error().contains("more than 20000 files"));
 }
+
+/// The fuzzer found this: dicom-rs would clear the four gigabytes before it saw that they are not there.
+#[test]
+fn an_element_that_claims_gigabytes_is_refused_before_they_are_taken() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("a");
+    for (syntax, length_at) in [(uids::EXPLICIT_VR_LITTLE_ENDIAN, 8), (uids::IMPLICIT_VR_LITTLE_ENDIAN, 4)] {
+        write(&path, slice(0, &[(tags::TEXT_VALUE, VR::UT, "text")]), syntax);
+        let mut bytes = std::fs::read(&path).unwrap();
+        let element = bytes.windows(4).position(|tag| tag == [0x40, 0, 0x60, 0xA1]).unwrap();
+        bytes[element + length_at + 3] = 0xF0;
+        std::fs::write(&path, bytes).unwrap();
+        assert!(open(&path).err().unwrap().to_string().contains("claims 4026531844 bytes"));
+    }
+}

@@ -21,6 +21,7 @@ mod presenting;
 mod rendering;
 mod simulation;
 mod stand_ins;
+mod stored;
 mod support;
 mod tools;
 mod training;

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod codecs;
+mod elements;
 mod frame;
 mod kind;
 mod pixels;

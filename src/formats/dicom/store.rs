@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use dicom_core::value::Value;
 use dicom_dictionary_std::{tags, uids};
-use dicom_object::file::ReadPreamble;
-use dicom_object::{InMemDicomObject, OpenFileOptions};
-use dicom_transfer_syntax_registry::entries::{EXPLICIT_VR_LITTLE_ENDIAN, IMPLICIT_VR_LITTLE_ENDIAN};
+use dicom_object::InMemDicomObject;
 use parking_lot::Mutex;
 use zip::ZipArchive;
 
-use crate::base::{Error, InFile, Result, folder_of};
+pub use super::elements::Object;
+use super::elements::{self, Extent, with_causes};
+use crate::base::{InFile, Result, folder_of};
 use crate::fail;
 
 pub const MAX_FILES: usize = 20_000;
@@ -62,11 +62,6 @@ pub fn is_dicom_file(path: &Path) -> bool {
     first_bytes(path).is_ok_and(|bytes| start_of(&bytes).is_some())
 }
 
-pub struct Object {
-    pub data: InMemDicomObject,
-    pub transfer_syntax: String,
-}
-
 pub struct Store {
     names: Vec<PathBuf>,
     archive: Option<Mutex<ZipArchive<BufReader<File>>>>,
@@ -76,15 +71,6 @@ pub struct Store {
 
 fn too_many<T>() -> Result<T> {
     fail!("it holds more than {MAX_FILES} files, which is the limit; open the folder of one study")
-}
-
-/// An error with its causes, which dicom-rs keeps apart.
-fn with_causes(error: impl std::error::Error) -> Error {
-    let causes = std::iter::successors(error.source(), |cause| cause.source());
-    Error::Failed(match causes.last() {
-        Some(cause) => format!("the file is damaged or cut short ({error}: {cause})"),
-        None => format!("the file is damaged or cut short ({error})"),
-    })
 }
 
 impl Store {
@@ -165,11 +151,16 @@ impl Store {
     fn object(&self, file: usize, with_pixels: bool) -> Result<Option<Object>> {
         let attempt = || {
             let Some(archive) = &self.archive else {
-                return parse(BufReader::with_capacity(1 << 14, File::open(self.name(file))?), with_pixels);
+                let opened = File::open(self.name(file))?;
+                let extent = Extent { with_pixels, size: opened.metadata()?.len() };
+                return parse(BufReader::with_capacity(1 << 14, opened), extent);
             };
             let mut archive = archive.lock();
-            let mut entry = BufReader::new(archive.by_index(file).map_err(with_causes)?.take(MAX_ENTRY_BYTES));
-            let object = parse(&mut entry, with_pixels)?;
+            let entry = archive.by_index(file).map_err(with_causes)?;
+            // What the archive says of an entry's size may be wrong too.
+            let size = entry.size().min(entry.compressed_size().saturating_mul(crate::formats::gzip::BEST_RATIO));
+            let mut entry = BufReader::new(entry.take(MAX_ENTRY_BYTES));
+            let object = parse(&mut entry, Extent { with_pixels, size })?;
             if with_pixels && object.is_some() {
                 // Reading to the end is what checks the entry's checksum.
                 std::io::copy(&mut entry, &mut std::io::sink()).map_err(with_causes)?;
@@ -180,22 +171,15 @@ impl Store {
     }
 }
 
-fn parse(mut reader: impl BufRead, with_pixels: bool) -> Result<Option<Object>> {
+fn parse(mut reader: impl BufRead, extent: Extent) -> Result<Option<Object>> {
     let mut start = Vec::new();
     reader.by_ref().take(PREAMBLE as u64 + 4).read_to_end(&mut start)?;
     Ok(match start_of(&start) {
         None => None,
         Some(Start::Bare { explicit }) => {
-            let syntax = if explicit { EXPLICIT_VR_LITTLE_ENDIAN } else { IMPLICIT_VR_LITTLE_ENDIAN }.erased();
-            let data = InMemDicomObject::read_dataset_with_ts(start.chain(reader), &syntax).map_err(with_causes)?;
-            Some(Object { data, transfer_syntax: syntax.uid().into() })
+            let syntax = if explicit { uids::EXPLICIT_VR_LITTLE_ENDIAN } else { uids::IMPLICIT_VR_LITTLE_ENDIAN };
+            Some(elements::bare(&mut start.chain(reader), syntax, extent)?)
         }
-        Some(Start::Header(offset)) => {
-            let options = OpenFileOptions::new().read_preamble(ReadPreamble::Never);
-            let options = if with_pixels { options } else { options.read_until(tags::PIXEL_DATA) };
-            let file = options.from_reader(b"DICM".chain(&start[offset..]).chain(reader)).map_err(with_causes)?;
-            let transfer_syntax = file.meta().transfer_syntax().to_owned();
-            Some(Object { data: file.into_inner(), transfer_syntax })
-        }
+        Some(Start::Header(offset)) => Some(elements::with_header(&mut start[offset..].chain(reader), extent)?),
     })
 }

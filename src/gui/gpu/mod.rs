@@ -269,7 +269,9 @@ impl Lens for Gpu {
     }
 
     fn brain(&self, orbit: &Orbit, layers: &Layers, view: &View, scale: f32) -> Result<RgbImage> {
-        let Some(inputs) = brain::inputs(orbit, layers, view, brain::FINE_MM) else {
+        // An animation has few pixels, and a software adapter would take a minute over its frames.
+        let stride = if self.is_software && scale <= 1.0 { 2.0 * brain::FINE_MM } else { brain::FINE_MM };
+        let Some(inputs) = brain::inputs(orbit, layers, view, stride) else {
             crate::fail!("this scan's brain has not been outlined, so it cannot be drawn");
         };
         self.read_back(self.render(&inputs, orbit.size, scale).texture())

@@ -75,7 +75,7 @@ impl ReviewTab {
         });
         side(Panel::right("result"), theme::RIGHT_WIDTH).show(ui, |ui| {
             // The result has the room that it needs to say what its model was trained on.
-            let findings = foot("findings").exact_size((height - 400.0).clamp(0.3 * height, 0.45 * height));
+            let findings = foot("findings").exact_size((height - 470.0).clamp(0.3 * height, 0.45 * height));
             is_scored.then(|| findings.show(ui, |ui| self.findings.show(ui, &app.view, session, commands)));
             ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
                 theme::padded().show(ui, |ui| result::show(ui, app, session, dialog, commands));
