@@ -64,7 +64,7 @@ fn with_glow(colour: vec3<f32>, in_pane: vec2<f32>, origin: vec3<f32>, near: f32
             peak = select(peak, share, abs(share) > abs(peak));
         }
     }
-    return mix(colour, map_colour(settings.tint, peak), min(1.0, 1.3 * settings.tint.opacity) * (1.0 - exp(-sum / 3.0)));
+    return mix(colour, map_colour(settings.tint, peak), min(1.0, 1.3 * settings.tint.opacity) * (1.0 - exp(-sum / 1.5)));
 }
 
 @fragment
@@ -108,6 +108,6 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
     if settings.tint.opacity == 0.0 {
         return vec4<f32>(light * TISSUE, 1.0);
     }
-    let colour = with_glow(light * TISSUE, corner.in_pane, origin, depth, far);
+    let colour = with_glow(0.85 * light * TISSUE, corner.in_pane, origin, depth, far);
     return vec4<f32>(colour * (0.72 + 0.28 * min(1.0, 1.5 * light)), 1.0);
 }
