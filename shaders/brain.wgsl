@@ -79,7 +79,7 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
 
     let walls = place(settings.cut, corner.in_pane) / max(-settings.cut.away.xyz, vec3<f32>(1e-6));
     let wall = min(walls.x, min(walls.y, walls.z));
-    if settings.is_cut > 0.0 && wall > depth {
+    if (settings.is_cut > 0.0) & (wall > depth) {
         depth = wall;
         let value = density(origin + depth * away);
         if depth < far && value > 2.5 * MASK {
@@ -105,9 +105,8 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
     }
     depth = mix(before.x, depth, (SURFACE - before.y) / (value - before.y));
     let light = lit(origin + depth * away);
-    if settings.tint.opacity == 0.0 {
-        return vec4<f32>(light * TISSUE, 1.0);
-    }
-    let colour = with_glow(0.85 * light * TISSUE, corner.in_pane, origin, depth, far);
-    return vec4<f32>(colour * (0.72 + 0.28 * min(1.0, 1.5 * light)), 1.0);
+    let has_map = settings.tint.opacity > 0.0;
+    let tissue = select(1.0, 0.85, has_map) * light * TISSUE;
+    let colour = with_glow(tissue, corner.in_pane, origin, depth, select(depth, far, has_map));
+    return vec4<f32>(colour * select(1.0, 0.72 + 0.28 * min(1.0, 1.5 * light), has_map), 1.0);
 }

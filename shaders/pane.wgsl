@@ -1,4 +1,6 @@
 // What the shaders of the slices and of the brain share. Colours are sRGB, as egui's are.
+//
+// No branch may depend on uniforms alone: Mesa's software adapter would then compile the shader again for each draw.
 
 // Takes a position in the pane, from (0, 0) at its top left to (1, 1), to a texture's coordinates.
 struct Placement {

@@ -97,7 +97,7 @@ fn with_regions(colour: vec3<f32>, in_pane: vec2<f32>) -> vec3<f32> {
         label_at(in_pane + reach * vec2<f32>(-0.87, 0.5)),
     );
     let border = f32(any(around != around.yzx));
-    let bold = border * f32(settings.region > 0.0 && any(around == vec3<f32>(settings.region)));
+    let bold = border * f32((settings.region > 0.0) & any(around == vec3<f32>(settings.region)));
     let lined = mix(colour, settings.line_colours[1].rgb, border * settings.regions_opacity);
     return mix(lined, settings.line_colours[0].rgb, bold);
 }
@@ -112,21 +112,17 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
         let share = read(overlay, settings.overlay, in_pane).r * f32(is_inside(place(settings.overlay, in_pane)));
         colour = tinted(colour, settings.overlay_tint, settings.overlay, share);
     }
-    if settings.heat_tint.opacity > 0.0 {
-        colour = tinted(colour, settings.heat_tint, settings.heat, read(heat, settings.heat, in_pane).r);
-    }
+    colour = tinted(colour, settings.heat_tint, settings.heat, read(heat, settings.heat, in_pane).r);
     var guides = vec4<f32>(0.0);
     if has_outlines {
         guides = read(outlines, settings.outlines, in_pane);
         colour *= clamp((guides.r - settings.least_depth) / 0.04, 0.0, 1.0);
     }
-    if settings.field_of_view_opacity > 0.0 {
-        let depth = read(field_of_view, settings.field_of_view, in_pane).r;
-        let dash = step(0.4, fract((corner.clip.x + corner.clip.y) / (9.0 * settings.pixels_per_point)));
-        let line = on_line(vec4<f32>(depth)).x * dash * f32(is_inside(place(settings.field_of_view, in_pane)));
-        colour *= select(0.55, 1.0, depth > 0.0);
-        colour = mix(colour, settings.line_colours[3].rgb, line * settings.field_of_view_opacity);
-    }
+    let depth = read(field_of_view, settings.field_of_view, in_pane).r;
+    let dash = step(0.4, fract((corner.clip.x + corner.clip.y) / (9.0 * settings.pixels_per_point)));
+    let line = on_line(vec4<f32>(depth)).x * dash * f32(is_inside(place(settings.field_of_view, in_pane)));
+    colour *= select(1.0, 0.55, (depth <= 0.0) & (settings.field_of_view_opacity > 0.0));
+    colour = mix(colour, settings.line_colours[3].rgb, line * settings.field_of_view_opacity);
     colour = select(vec3<f32>(0.0), colour, is_inside(place(settings.image, in_pane)));
     if has_regions {
         colour = with_regions(colour, in_pane);
@@ -137,8 +133,6 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
             colour = mix(colour, settings.line_colours[kind].rgb, lines[kind] * settings.outline_opacity);
         }
     }
-    if settings.linear_target > 0.0 {
-        colour = select(pow((colour + 0.055) / 1.055, vec3<f32>(2.4)), colour / 12.92, colour < vec3<f32>(0.04045));
-    }
-    return vec4<f32>(colour, 1.0);
+    let linear = select(pow((colour + 0.055) / 1.055, vec3<f32>(2.4)), colour / 12.92, colour < vec3<f32>(0.04045));
+    return vec4<f32>(select(colour, linear, settings.linear_target > 0.0), 1.0);
 }
