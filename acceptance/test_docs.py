@@ -13,7 +13,7 @@ import time
 
 import pytest
 
-from .cohorts import write_table
+from .cohorts import read_table, write_table
 from .program import BINARY, DATA, HEADS, PROJECT, QIU, SAMPLE, load, run, save
 
 # In an order in which each page finds what an earlier one has made.
@@ -68,7 +68,7 @@ def adni(scans):
     """Of every four people, one stays healthy, one has dementia, one goes on to it, and one keeps their impairment."""
     courses = ["CN CN CN", "Dementia Dementia Dementia", "MCI Dementia Dementia", "MCI MCI MCI"]
     for number, scan in enumerate(scans):
-        course, phase = courses[number % 4].split(), f"ADNI{max(1, number // 8 - 3)}"
+        course, phase = courses[number % 4].split(), f"ADNI{max(1, (number + 8) // 16)}"
         for visit, month, diagnosis in zip(["bl", "m24", "m48"], [0, 24, 48], course, strict=True):
             yield {
                 "RID": 295 + number,
@@ -131,6 +131,9 @@ def shortened(words, study, environment):
         subprocess.run(
             [BINARY, "models", "remove", "untrained-wide-cnn"], env=environment, capture_output=True, check=False
         )
+    if "participant_id=002_S_0295" in words:
+        own = next(row for row in read_table(study / "validation/predictions.csv") if row["counted"] == "yes")
+        return [word.replace("002_S_0295", own["participant_id"]) for word in words]
     if words[:1] == ["simulate"]:
         shutil.rmtree(study / "heads", ignore_errors=True)
         return [word.replace("60", "2") if word == "60" else word for word in words]
