@@ -21,14 +21,14 @@ struct Uniforms {
     // Only what is deeper than this in the template's brain is shown. Under 0, everything is.
     least_depth: f32,
     pixels_per_point: f32,
-    // 1 if the target converts to sRGB by itself.
-    linear_target: f32,
 }
 
 // A software adapter runs both sides of every branch, so what is seldom shown is left out when the pipeline is made.
 override has_overlay: bool;
 override has_outlines: bool;
 override has_regions: bool;
+// The target converts to sRGB by itself.
+override linear_target: bool;
 
 @group(0) @binding(0) var<uniform> settings: Uniforms;
 @group(0) @binding(2) var image: texture_3d<f32>;
@@ -134,5 +134,5 @@ fn fragment(corner: Corner) -> @location(0) vec4<f32> {
         }
     }
     let linear = select(pow((colour + 0.055) / 1.055, vec3<f32>(2.4)), colour / 12.92, colour < vec3<f32>(0.04045));
-    return vec4<f32>(select(colour, linear, settings.linear_target > 0.0), 1.0);
+    return vec4<f32>(select(colour, linear, linear_target), 1.0);
 }

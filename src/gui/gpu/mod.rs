@@ -136,7 +136,10 @@ impl Gpu {
             let (own, constants) = match shader {
                 Shader::Slice(parts) => (
                     slices::SHADER,
-                    ["has_overlay", "has_outlines", "has_regions"].into_iter().zip(parts.map(f64::from)).collect(),
+                    ["has_overlay", "has_outlines", "has_regions", "linear_target"]
+                        .into_iter()
+                        .zip(parts.into_iter().chain([format.is_srgb()]).map(f64::from))
+                        .collect(),
                 ),
                 Shader::Brain => (brain::SHADER, Vec::new()),
             };

@@ -24,10 +24,9 @@ struct Uniforms {
     region: f32,
     least_depth: f32,
     pixels_per_point: f32,
-    linear_target: [f32; 4],
 }
 
-fn uniforms(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) -> (Uniforms, [Placed; 6]) {
+pub fn inputs(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) -> Inputs {
     let (overlay, is_smooth) = (layers.overlay.as_ref(), view.is_on(Switch::Smooth));
     let placed = [
         (Some(&layers.image), is_smooth),
@@ -62,36 +61,25 @@ fn uniforms(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) ->
             (true, None) => f32::MAX,
         },
         pixels_per_point,
-        linear_target: [0.0; 4],
     };
-    (uniforms, placed.map(|(layer, _)| layer.clone()))
-}
-
-fn packed(uniforms: &Uniforms, layers: &[Placed]) -> Inputs {
-    let textures = layers.iter().map(|layer| Arc::clone(&layer.texture)).collect();
+    let textures = placed.map(|(layer, _)| Arc::clone(&layer.texture)).into();
     let [outlines, _, regions] = uniforms.opacities;
     let parts = [
         uniforms.tints[1].levels[1] > 0.0,
         outlines > 0.0 || uniforms.least_depth >= 0.0,
         regions + uniforms.region > 0.0,
     ];
-    Inputs { shader: Shader::Slice(parts), uniforms: bytemuck::bytes_of(uniforms).into(), textures }
-}
-
-pub fn inputs(pane: &Pane, layers: &Layers, view: &View, pixels_per_point: f32) -> Inputs {
-    let (uniforms, layers) = uniforms(pane, layers, view, pixels_per_point);
-    packed(&uniforms, &layers)
+    Inputs { shader: Shader::Slice(parts), uniforms: bytemuck::bytes_of(&uniforms).into(), textures }
 }
 
 struct Slice {
     bound: OnceLock<Bound>,
-    uniforms: Uniforms,
-    layers: [Placed; 6],
+    inputs: Inputs,
 }
 
 pub fn paint_slice(painter: &egui::Painter, rect: egui::Rect, pane: &Pane, layers: &Layers, view: &View) {
-    let (uniforms, layers) = uniforms(pane, layers, view, painter.pixels_per_point());
-    painter.add(egui_wgpu::Callback::new_paint_callback(rect, Slice { bound: OnceLock::new(), uniforms, layers }));
+    let inputs = inputs(pane, layers, view, painter.pixels_per_point());
+    painter.add(egui_wgpu::Callback::new_paint_callback(rect, Slice { bound: OnceLock::new(), inputs }));
 }
 
 impl CallbackTrait for Slice {
@@ -104,8 +92,7 @@ impl CallbackTrait for Slice {
         resources: &mut CallbackResources,
     ) -> Vec<wgpu::CommandBuffer> {
         if let Some(gpu) = resources.get::<Arc<Gpu>>() {
-            let uniforms = Uniforms { linear_target: [gpu.screen_format.is_srgb().into(); 4], ..self.uniforms };
-            self.bound.get_or_init(|| gpu.bind(&packed(&uniforms, &self.layers), gpu.screen_format));
+            self.bound.get_or_init(|| gpu.bind(&self.inputs, gpu.screen_format));
         }
         Vec::new()
     }
