@@ -111,7 +111,9 @@ def environment(study):
         ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=QIU)
     )
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True) as screen:
+    with subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"], stdout=subprocess.PIPE, text=True
+    ) as screen:
         display = ":" + screen.stdout.readline().strip()
         yield {
             "HOME": str(study / "home"),
