@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Alignment, Unfit, template};
 use crate::base::Result;
 use crate::fail;
-use crate::volume::{Affine, AxisOrder, Grid, Mapping, Volume};
+use crate::volume::{Affine, AxisOrder, Grid, Mapping, Moments, Scale, Scaled, Volume};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -198,8 +198,8 @@ impl Recipe {
     }
 
     /// Exactly what the network sees: a prepared scan, scaled and cropped.
-    pub fn network_input(&self, prepared: &Volume) -> Result<Volume, Unfit> {
-        let moments = crate::volume::Moments::of(prepared.data());
+    pub fn network_input<'a>(&self, prepared: &'a Volume) -> Result<Scaled<'a>, Unfit> {
+        let moments = Moments::of(prepared.data());
         let (offset, divisor, range) = match self.scaling {
             Scaling::MinMax => (moments.min, moments.max - moments.min + 1e-6, f32::MIN..=f32::MAX),
             Scaling::Mean => (0.0, moments.sum / prepared.data().len() as f64, 0.0..=8.0),
@@ -211,13 +211,12 @@ impl Recipe {
         if moments.min >= moments.max || !(divisor as f32).is_normal() || divisor < 0.0 {
             return Err(Unfit::Flat);
         }
-        let (offset, divisor, keeps_zero) = (offset as f32, divisor as f32, self.scaling == Scaling::ZScore);
-        let (start, (low, high)) = (self.crop.map_or([0; 3], |crop| crop.start), range.into_inner());
-        Ok(Volume::from_rows(self.input_grid(), move |j, k, row| {
-            for (out, &value) in row.iter_mut().zip(&prepared.row(j + start[1], k + start[2])[start[0]..]) {
-                let scaled = ((value - offset) / divisor).clamp(low, high);
-                *out = if keeps_zero & (value == 0.0) { 0.0 } else { scaled };
-            }
-        }))
+        let scale = Scale {
+            offset: offset as f32,
+            divisor: divisor as f32,
+            range,
+            keeps_zero: self.scaling == Scaling::ZScore,
+        };
+        Ok(Scaled::new(prepared, self.crop.map_or([0; 3], |crop| crop.start), self.input_grid(), scale))
     }
 }

@@ -163,12 +163,9 @@ impl<'a> Scene<'a> {
 
     pub fn readout(&self, position: Point) -> Readout {
         let (session, world) = (self.session, self.world_from_frame.apply(&position));
-        let reading = session.scored.ready().map(|scored| &scored.reading);
-        let on_input = reading.filter(|_| self.frame == Frame::Input);
+        let on_input = session.scored.ready().filter(|_| self.frame == Frame::Input).map(|scored| &scored.voxels);
         let voxel = match on_input {
-            Some(reading) => {
-                reading.input.grid().voxel_at(&position).map(|voxel| (voxel, reading.input.at(voxel).into()))
-            }
+            Some(input) => input.grid().voxel_at(&position).map(|voxel| (voxel, input.at(voxel).into())),
             None => session.case.scan.grid.voxel_at(&world).map(|voxel| (voxel, session.case.stored_value(voxel))),
         };
         let heat = session.heat.ready().map(|heat| {

@@ -27,6 +27,8 @@ pub struct Located {
 
 pub struct Scored {
     pub reading: Arc<Reading>,
+    /// Exactly what the network saw, and that as it is drawn.
+    pub voxels: Volume,
     pub input: Picture,
     /// The template's outlines in MNI space.
     pub outlines: Arc<Texture>,
@@ -226,9 +228,10 @@ impl Session {
                     0.0,
                     1.0,
                 );
+                let voxels = prepared.network_input()?.volume();
                 let (input, field_of_view) =
-                    (Picture::new(&reading.input, longest_side), Texture::new(&field_of_view(&prepared), 0.0, 1.0));
-                Ok(Scored { reading, input, outlines, field_of_view })
+                    (Picture::new(&voxels, longest_side), Texture::new(&field_of_view(&prepared), 0.0, 1.0));
+                Ok(Scored { reading, voxels, input, outlines, field_of_view })
             }));
         }
         self.explain(jobs, request, scales);

@@ -1,5 +1,6 @@
 //! What every other module shares: errors, progress, safe file writes and SIMD dispatch.
 
+mod buffers;
 mod digest;
 mod error;
 mod files;
@@ -8,10 +9,12 @@ mod numbers;
 mod panics;
 mod progress;
 mod shard;
-mod simd;
+pub(crate) mod shuffle;
+pub(crate) mod simd;
 mod tables;
 mod threads;
 
+pub(crate) use buffers::{Interleaved, filled_in_parts, unwritten};
 pub use digest::{digest, hex};
 pub use error::{Error, InFile, Result};
 pub use files::{Staged, check_version, folder_of, read_json, write_atomically, write_durably, write_json};

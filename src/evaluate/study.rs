@@ -178,7 +178,11 @@ impl Study {
         Ok(contain_panics(|| {
             let case = case.insert(case.clone().map_or_else(|| Case::read(path, self.choices, progress), Ok)?);
             let prepared = case.prepare(recipe, progress)?;
-            Ok((prepared.network_input()?, case.fingerprint(), [&case.scan.warnings[..], &prepared.warnings].concat()))
+            Ok((
+                prepared.network_input()?.volume(),
+                case.fingerprint(),
+                [&case.scan.warnings[..], &prepared.warnings].concat(),
+            ))
         }))
     }
 

@@ -8,7 +8,7 @@ use crate::base::{Progress, Result};
 use crate::fail;
 use crate::models::{Evaluation, Model, Tap, Tape, Target};
 use crate::ops::{add, channel_means, on_host, with_floats};
-use crate::volume::{Grid, Mapping, Volume};
+use crate::volume::{Grid, Mapping, Scaled, Volume};
 
 /// A model's pass over one scan, which must have been made to be explained.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ pub struct Feature {
 /// From a tensor's order, which has the last index fastest.
 pub(super) fn volume_of(grid: Grid, values: Vec<f32>) -> Volume {
     let [a, b, c] = grid.shape;
-    Volume::new(grid, Volume::new(Grid { shape: [c, b, a], ..grid }, values).transposed().into_data())
+    Volume::new(grid, Scaled::from(&Volume::new(Grid { shape: [c, b, a], ..grid }, values)).transposed())
 }
 
 /// The weights that one position gives to every other.

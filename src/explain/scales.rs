@@ -15,7 +15,7 @@ impl Reference {
     pub fn new(model: &Model, device: &Device, progress: &Progress) -> Result<Self> {
         let recipe = &model.description.recipe;
         model
-            .evaluate(&recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, device, progress)
+            .evaluate(recipe.network_input(&recipe.prepare_template())?, None, Mode::Explain, device, progress)
             .map(Self)
     }
 

@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use crate::base::vectorized;
+use crate::base::simd::prefetch;
+use crate::base::{unwritten, vectorized};
 
 /// A number type that voxels are stored in.
 pub trait Sample: Pod + Default + Send + Sync {
@@ -32,9 +33,16 @@ macro_rules! sample_types {
                 match self { $(Self::$name => size_of::<$type>()),* }
             }
 
-            /// Turns native-endian bytes into scaled values.
-            fn decode(self, bytes: &[u8], scale: (f64, f64), out: &mut [f64]) {
-                match self { $(Self::$name => decode::<$type>(bytes, scale, out)),* }
+            fn value(self, bytes: &[u8], scale: Scale) -> f64 {
+                match self { $(Self::$name => value::<$type>(bytes, scale)),* }
+            }
+
+            fn convert(self, bytes: &[u8], scale: Scale, out: &mut [f32]) {
+                match self { $(Self::$name => vectorized(#[inline(always)] || convert::<$type>(bytes, scale, out))),* }
+            }
+
+            fn statistics(self, bytes: &[u8], scale: Scale) -> Statistics {
+                match self { $(Self::$name => vectorized(#[inline(always)] || Statistics::of::<$type>(bytes, scale))),* }
             }
         }
     };
@@ -45,20 +53,25 @@ sample_types!(
     I8: i8 = 256, U16: u16 = 512, U32: u32 = 768, I64: i64 = 1024, U64: u64 = 1280
 );
 
-fn decode<T: Sample>(bytes: &[u8], (slope, intercept): (f64, f64), out: &mut [f64]) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for (out, bytes) in out.iter_mut().zip(bytes.chunks_exact(size_of::<T>())) {
-                *out = bytemuck::pod_read_unaligned::<T>(bytes).value() * slope + intercept;
-            }
-        },
-    );
+/// A slope and an intercept.
+type Scale = (f64, f64);
+
+/// The first sample in native-endian `bytes`.
+#[inline(always)]
+fn value<T: Sample>(bytes: &[u8], (slope, intercept): Scale) -> f64 {
+    bytemuck::pod_read_unaligned::<T>(&bytes[..size_of::<T>()]).value() * slope + intercept
 }
 
-/// Values decoded at a time; small enough to stay in cache. Their buffer is on the heap, because rayon copies a
-/// task's state into every frame of its recursion, which on many cores overflows the stack.
-const CHUNK: usize = 2048;
+#[inline(always)]
+fn convert<T: Sample>(bytes: &[u8], scale: Scale, out: &mut [f32]) {
+    for (out, bytes) in out.iter_mut().zip(bytes.chunks_exact(size_of::<T>())) {
+        let value = value::<T>(bytes, scale) as f32;
+        *out = if value.is_finite() { value } else { 0.0 };
+    }
+}
+
+/// Values in a task.
+const CHUNK: usize = 1 << 14;
 
 #[derive(Clone, Debug)]
 pub struct Samples {
@@ -92,25 +105,27 @@ impl Statistics {
     }
 
     #[inline(always)]
-    fn of(values: &[f64]) -> Self {
+    fn of<T: Sample>(bytes: &[u8], scale: Scale) -> Self {
         let one = |v: f64| match v.is_finite() {
             true => Self { min: v, max: v, sum: v, non_finite: 0 },
             false => Self { non_finite: 1, ..Self::EMPTY },
         };
         // Independent lanes let the compiler use SIMD; anything not finite shows in the sum.
         let (mut min, mut max, mut sum) = ([f64::INFINITY; 16], [f64::NEG_INFINITY; 16], [0.0; 16]);
-        let (blocks, rest) = values.as_chunks::<16>();
-        for block in blocks {
+        let blocks = bytes.chunks_exact(16 * size_of::<T>());
+        for block in blocks.clone() {
+            prefetch(block.as_ptr().wrapping_add(1 << 12).cast());
             for lane in 0..16 {
-                min[lane] = if block[lane] < min[lane] { block[lane] } else { min[lane] };
-                max[lane] = if block[lane] > max[lane] { block[lane] } else { max[lane] };
-                sum[lane] += block[lane];
+                let value = value::<T>(&block[lane * size_of::<T>()..], scale);
+                min[lane] = if value < min[lane] { value } else { min[lane] };
+                max[lane] = if value > max[lane] { value } else { max[lane] };
+                sum[lane] += value;
             }
         }
         let lanes = (0..16).map(|lane| Self { min: min[lane], max: max[lane], sum: sum[lane], non_finite: 0 });
         let quick = lanes.fold(Self::EMPTY, Self::merged);
-        let (start, rest) = if quick.sum.is_finite() { (quick, rest) } else { (Self::EMPTY, values) };
-        rest.iter().map(|&value| one(value)).fold(start, Self::merged)
+        let (start, rest) = if quick.sum.is_finite() { (quick, blocks.remainder()) } else { (Self::EMPTY, bytes) };
+        rest.chunks_exact(size_of::<T>()).map(|bytes| one(value::<T>(bytes, scale))).fold(start, Self::merged)
     }
 }
 
@@ -134,41 +149,27 @@ impl Samples {
         Self { kind: T::TYPE, bytes: bytemuck::cast_slice(values).to_vec(), slope: 1.0, intercept: 0.0 }
     }
 
-    fn decode<'a>(&self, bytes: &[u8], buffer: &'a mut [f64]) -> &'a [f64] {
-        let values = &mut buffer[..bytes.len() / self.kind.size()];
-        self.kind.decode(bytes, (self.slope, self.intercept), values);
-        values
+    fn scale(&self) -> Scale {
+        (self.slope, self.intercept)
     }
 
     /// One value as stored, scaled.
     pub fn value(&self, index: usize) -> f64 {
-        let (size, mut value) = (self.kind.size(), [0.0]);
-        self.kind.decode(&self.bytes[index * size..][..size], (self.slope, self.intercept), &mut value);
-        value[0]
+        self.kind.value(&self.bytes[index * self.kind.size()..], self.scale())
     }
 
     /// `count` scaled values from `start`, with 0 for those that are not finite.
     pub fn finite_values(&self, start: usize, count: usize) -> Vec<f32> {
-        let size = self.kind.size();
-        let mut out = vec![0.0f32; count];
+        let (size, mut out) = (self.kind.size(), unwritten(count));
         let chunks = out.par_chunks_mut(CHUNK).zip(self.bytes[start * size..][..count * size].par_chunks(CHUNK * size));
-        chunks.for_each_with(vec![0.0; CHUNK], |buffer, (out, bytes)| {
-            for (out, &value) in out.iter_mut().zip(self.decode(bytes, buffer)) {
-                *out = if (value as f32).is_finite() { value as f32 } else { 0.0 };
-            }
-        });
+        chunks.for_each(|(out, bytes)| self.kind.convert(bytes, self.scale(), out));
         out
     }
 
     pub fn statistics(&self) -> Statistics {
-        let chunks = self.bytes.par_chunks(CHUNK * self.kind.size()).map_with(vec![0.0; CHUNK], |buffer, bytes| {
-            let values = self.decode(bytes, buffer);
-            vectorized(
-                #[inline(always)]
-                || Statistics::of(values),
-            )
-        });
+        let chunks = self.bytes.par_chunks(CHUNK * self.kind.size());
+        let parts: Vec<_> = chunks.map(|bytes| self.kind.statistics(bytes, self.scale())).collect();
         // Merged in order, so that the sum does not depend on the threads.
-        chunks.collect::<Vec<_>>().into_iter().fold(Statistics::EMPTY, Statistics::merged)
+        parts.into_iter().fold(Statistics::EMPTY, Statistics::merged)
     }
 }

@@ -9,7 +9,7 @@ use super::{Description, Layer, Mode, ModelFile, Network, Output, Pass, Tap, Tap
 use crate::base::{Error, Progress, Result, contain_panics, digest, first_largest, softmax};
 use crate::fail;
 use crate::ops::{Device, with_floats};
-use crate::volume::Volume;
+use crate::volume::Scaled;
 
 pub struct Model {
     pub description: Description,
@@ -206,16 +206,17 @@ impl Model {
     }
 
     /// Scores a recipe's network input, on the CPU if `device` fails. `age` is a row of the age table.
-    pub fn evaluate(
+    pub fn evaluate<'a>(
         &self,
-        input: &Volume,
+        input: impl Into<Scaled<'a>>,
         age: Option<u32>,
         mode: Mode,
         device: &Device,
         progress: &Progress,
     ) -> Result<Evaluation> {
-        let [a, b, c] = input.grid().shape;
-        let x = Tensor::from_vec(input.transposed().into_data(), (1, a, b, c, 1), &candle_core::Device::Cpu)?;
+        let input = input.into();
+        let [a, b, c] = input.grid.shape;
+        let x = Tensor::from_vec(input.transposed(), (1, a, b, c, 1), &candle_core::Device::Cpu)?;
         let (question, trouble) = ((x, age, mode), OnceLock::new());
         let passes = self.attempt(device, &trouble, || self.passes(&question, device, progress))?;
         let passes = passes.map_or_else(|| self.passes(&question, &Device::CPU, progress), Ok)?;

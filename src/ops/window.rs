@@ -47,6 +47,16 @@ impl Window {
         Ok(input.map(|side| (side + 2 * self.padding - self.reach() - 1) / self.stride + 1))
     }
 
+    /// The inputs under so many outputs in a row.
+    pub const fn covered(&self, outputs: usize) -> usize {
+        (outputs - 1) * self.stride + self.reach() + 1
+    }
+
+    /// The first of each tile of `side` outputs. A dilated tile lies on one sub-lattice, between others.
+    pub fn tile_starts(&self, side: usize, outputs: usize) -> Vec<usize> {
+        (0..outputs).filter(|at| at % (side * self.dilation) < self.dilation).collect()
+    }
+
     /// The input index under one tap of one output, unless it lies in the padding.
     #[inline(always)]
     pub fn source(&self, output: usize, tap: usize, side: usize) -> Option<usize> {

@@ -70,7 +70,7 @@ impl Cache {
                 return Ok((cached, None));
             }
             let case = case.map_or_else(|| Case::read(path, choices, progress), Ok)?;
-            let scaled = case.prepare(&self.recipe, progress)?.network_input()?;
+            let scaled = case.prepare(&self.recipe, progress)?.network_input()?.volume();
             Ok((Cached { fingerprint: case.fingerprint(), ..cached }, Some(scaled)))
         };
         match crate::base::contain_panics(attempt) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Case;
 use crate::anatomy::{Alignment, Recipe, Registration, template};
 use crate::base::Result;
-use crate::volume::{Affine, Mapping, Volume};
+use crate::volume::{Affine, Mapping, Scaled, Volume};
 
 enum Placement {
     Registered(Arc<Alignment>),
@@ -79,7 +79,7 @@ impl Prepared {
     }
 
     /// Exactly what the network sees.
-    pub fn network_input(&self) -> Result<Volume> {
+    pub fn network_input(&self) -> Result<Scaled<'_>> {
         Ok(self.recipe.network_input(self.voxels())?)
     }
 

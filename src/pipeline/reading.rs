@@ -13,8 +13,6 @@ use crate::volume::{Grid, Volume};
 pub struct Reading {
     pub prepared: Arc<Prepared>,
     pub model: Arc<Model>,
-    /// Exactly what the network saw.
-    pub input: Volume,
     /// The age in years that the model used.
     pub age: Option<f64>,
     pub evaluation: Evaluation,
@@ -46,9 +44,8 @@ impl Prepared {
         };
         let row = age.map(|years| age_row(years).ok_or(Unfit::AgeNeeded)).transpose()?;
         progress.report("Scoring", 0.0)?;
-        let input = self.network_input()?;
-        let evaluation = model.evaluate(&input, row, mode, device, progress)?;
-        Ok(Reading { prepared: Arc::clone(self), model: Arc::clone(model), input, age, evaluation })
+        let evaluation = model.evaluate(self.network_input()?, row, mode, device, progress)?;
+        Ok(Reading { prepared: Arc::clone(self), model: Arc::clone(model), age, evaluation })
     }
 }
 

@@ -66,7 +66,7 @@ pub fn feature_sheet(
 ) -> Result<(Drawing, Vec<usize>)> {
     const COLUMNS: usize = 6;
     const SIDE: f32 = 140.0;
-    let (input, description) = (&reading.input, &reading.model.description);
+    let (input, description) = (&reading.prepared.network_input()?.volume(), &reading.model.description);
     let features = Explained::in_mni(&reading.model, &reading.evaluation, |explained| {
         explained.features(layer, 3 * COLUMNS - 1, progress)
     })?;

@@ -13,7 +13,7 @@ use super::dataset::{Dataset, Example};
 use super::settings::Schedule;
 use super::{Draw, random};
 use crate::base::{Result, contain_panics, on_own_threads};
-use crate::volume::Volume;
+use crate::volume::{Scaled, Volume};
 
 /// How a training set divides into steps. Scans that do not fill a last batch wait for the next epoch's order.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl Dataset<'_> {
         values.par_chunks_mut(grid.voxel_count()).zip(examples).enumerate().try_for_each(
             |(slot, (out, example))| {
                 let input = self.input(example, first_draw.map(|first| random(seed, Draw::Augmentation, first + slot)));
-                input.map(|input| out.copy_from_slice(input.transposed().data()))
+                input.map(|input| out.copy_from_slice(&Scaled::from(&input).transposed()))
             },
         )?;
         let [a, b, c] = grid.shape;

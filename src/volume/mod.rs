@@ -8,6 +8,7 @@ mod grid;
 mod lanes;
 mod order;
 mod sample;
+mod scaled;
 mod stats;
 
 pub use field::Field;
@@ -15,9 +16,12 @@ pub use grid::{Affine, Grid, Point, Vector, affine_from_parts, affine_from_rows,
 pub use lanes::{Blend, Lanes};
 pub use order::AxisOrder;
 pub use sample::Mapping;
+pub use scaled::{Scale, Scaled};
 pub use stats::{Moments, quantiles};
 
 use rayon::prelude::*;
+
+use crate::base::filled_in_parts;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Volume<T = f32> {
@@ -40,9 +44,9 @@ impl<T: Copy + Default + Send + Sync> Volume<T> {
 
     /// Fills each row, given its second and third index, on all cores.
     pub fn from_rows(grid: Grid, fill: impl Fn(usize, usize, &mut [T]) + Sync) -> Self {
-        let mut volume = Self::filled(grid, T::default());
-        volume.update_rows(fill);
-        volume
+        let [nx, ny, _] = grid.shape;
+        let of_plane = |k, plane: &mut [T]| plane.chunks_mut(nx).enumerate().for_each(|(j, row)| fill(j, k, row));
+        Self::new(grid, filled_in_parts(grid.voxel_count(), nx * ny, of_plane))
     }
 
     pub fn from_fn(grid: Grid, value: impl Fn([usize; 3]) -> T + Sync) -> Self {

@@ -77,20 +77,11 @@ impl FromStr for AxisOrder {
 impl<T: Copy + Default + Send + Sync> Volume<T> {
     /// The same voxels at the same places, stored in another order.
     pub fn reordered(&self, order: AxisOrder) -> Self {
-        let current = AxisOrder::of(&self.grid);
-        let sources = order.world_axis.map(|world| current.index_along(world));
-        self.rearranged(sources, [0, 1, 2].map(|axis| order.reversed[axis] != current.reversed[sources[axis]]))
-    }
-
-    /// The same voxels with the first and third index swapped. A tensor of `(x, y, z)` is stored that way.
-    pub fn transposed(&self) -> Self {
-        self.rearranged([2, 1, 0], [false; 3])
-    }
-
-    /// Each new index is the old one in `sources`, backwards where `flipped`.
-    fn rearranged(&self, sources: [usize; 3], flipped: [bool; 3]) -> Self {
         const BLOCK: usize = 16;
-        let old = self.grid.shape;
+        let (old, current) = (self.grid.shape, AxisOrder::of(&self.grid));
+        // Each new index is the old one in `sources`, backwards where `flipped`.
+        let sources = order.world_axis.map(|world| current.index_along(world));
+        let flipped = [0, 1, 2].map(|axis| order.reversed[axis] != current.reversed[sources[axis]]);
         let (mut linear, mut first, mut steps) = (Matrix3::zeros(), [0; 3], [0; 3]);
         for (axis, source) in sources.into_iter().enumerate() {
             let sign = if flipped[axis] { -1 } else { 1 };

@@ -1,5 +1,6 @@
 use rayon::prelude::*;
 
+use crate::base::simd::prefetch;
 use crate::base::vectorized;
 
 /// The values below which each of `fractions` of the finite `values` lie; zeros if there are none.
@@ -27,7 +28,7 @@ impl Moments {
 
     pub fn of(values: &[f32]) -> Self {
         let parts: Vec<Self> = values
-            .par_chunks(1 << 16)
+            .par_chunks(1 << 14)
             .map(|part| {
                 vectorized(
                     #[inline(always)]
@@ -57,6 +58,8 @@ impl Moments {
             non_zero += u32::from(*value != 0.0);
         }
         for block in blocks {
+            // The next part arrives during the longest loop.
+            prefetch(block.as_ptr().wrapping_add(values.len()));
             for lane in 0..LANES {
                 sum[lane] += f64::from(block[lane]);
                 squares[lane] += f64::from(block[lane]) * f64::from(block[lane]);

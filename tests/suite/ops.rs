@@ -12,6 +12,7 @@ use crate::support::{assert_close, cases, random_tensor, values};
 on_every_device!(
     conv,
     conv_of_few_channels_along_long_lines,
+    conv_of_few_channels_at_stride_one,
     convs_on_the_fast_paths,
     norm_relu_and_pool,
     attention,
@@ -91,6 +92,20 @@ fn conv_of_few_channels_along_long_lines(device: &Device) {
     )| {
         let window = Window { size, stride, padding, dilation };
         check_conv(device, batch, <[usize; 3]>::from(extra).map(|extra| window.reach() + extra), channels, window);
+    });
+}
+
+/// Every way that channels are split into rows and joined again, in whole and partial tiles.
+fn conv_of_few_channels_at_stride_one(device: &Device) {
+    proptest!(cases(40), |(
+        batch in 1..3usize,
+        extra in (1..12usize, 1..12usize, 24..90usize),
+        (few, many, grows) in (1..9usize, 1..33usize, any::<bool>()),
+        (padding, dilation) in (0..5usize, 1..3usize),
+    )| {
+        let (window, many) = (Window::new(3).padding(padding).dilation(dilation), many.min(128 / few));
+        let sides = <[usize; 3]>::from(extra).map(|extra| window.reach() + extra);
+        check_conv(device, batch, sides, if grows { [few, many] } else { [many, few] }, window);
     });
 }
 

@@ -1,5 +1,7 @@
 use proptest::prelude::*;
-use sulcus::volume::{Affine, AxisOrder, Field, Grid, Lanes, Mapping, Point, Vector, Volume, affine_from_parts};
+use sulcus::volume::{
+    Affine, AxisOrder, Field, Grid, Lanes, Mapping, Point, Scale, Scaled, Vector, Volume, affine_from_parts,
+};
 
 use crate::support::{block, cases, noise};
 
@@ -16,9 +18,26 @@ proptest! {
         let stored = volume.reordered(order);
         prop_assert_eq!(AxisOrder::of(stored.grid()), order);
         prop_assert_eq!(order.to_string().to_lowercase().parse(), Ok(order));
-        for other in [stored.transposed(), stored] {
-            prop_assert_eq!(&other.resampled_nearest(volume.grid(), &Mapping::identity()), &volume);
-        }
+        prop_assert_eq!(&stored.resampled_nearest(volume.grid(), &Mapping::identity()), &volume);
+    }
+
+    #[test]
+    fn a_scaled_box_is_the_same_in_both_orders(
+        start in prop::array::uniform3(0..4usize),
+        shape in prop::array::uniform3(1..38usize),
+        keeps_zero in any::<bool>(),
+    ) {
+        let grid = |shape| Grid::axis_aligned(shape, [1.0; 3], [0.0; 3]);
+        let whole = Volume::from_fn(grid([40; 3]), |[i, j, k]| ((i + 41 * j + 1657 * k) % 1009) as f32);
+        let scale = Scale { offset: 100.0, divisor: 3.0, range: -20.0..=290.0, keeps_zero };
+        let scaled = Scaled::new(&whole, start, grid(shape), scale);
+        let expected = Volume::from_fn(grid(shape), |at| match whole.at([0, 1, 2].map(|axis| start[axis] + at[axis])) {
+            0.0 if keeps_zero => 0.0,
+            value => ((value - 100.0) / 3.0).clamp(-20.0, 290.0),
+        });
+        prop_assert!(scaled.volume() == expected);
+        let turned = Volume::from_fn(grid([shape[2], shape[1], shape[0]]), |[k, j, i]| expected.at([i, j, k]));
+        prop_assert!(scaled.transposed() == turned.data() && Scaled::from(&expected).transposed() == turned.data());
     }
 
     #[test]

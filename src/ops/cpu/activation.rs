@@ -3,7 +3,8 @@
 use candle_core::{D, DType, Device, Result, Tensor};
 
 use super::norm::{Channels, Gate};
-use super::{change, elements, floats, pool, unwritten, zeros};
+use super::{change, elements, floats, pool, zeros};
+use crate::base::unwritten;
 use crate::ops::activation::Winners;
 use crate::ops::{Activation, ActivationGradients, EPSILON, Geometry, Input, Trace, shape_of};
 

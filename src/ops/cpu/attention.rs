@@ -2,10 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::lanes::Interleaved;
 use super::matmul::{Gathered, Onto, Panels, Steps, TILE_ROWS, multiply};
-use super::{sum_over, unwritten};
-use crate::base::vectorized;
+use super::sum_over;
+use crate::base::{Interleaved, unwritten, vectorized};
 
 const QUERIES: usize = 8 * TILE_ROWS;
 

@@ -4,10 +4,10 @@
 
 use rayon::prelude::*;
 
+use super::add_into;
 use super::conv::WEIGHT_COST;
-use super::lanes::Interleaved;
 use super::matmul::{Gathered, Onto, Panels, TILE_ROWS, multiply};
-use super::{add_into, unwritten};
+use crate::base::{Interleaved, unwritten};
 use crate::ops::Geometry;
 
 impl Geometry {

@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
+use super::narrow::{self, Narrow};
 use super::phases::Phases;
 use super::winograd::Scheme;
-use super::{by_tap, direct, narrow};
+use super::{by_tap, direct};
 use crate::ops::Geometry;
 
 /// In multiply-adds, the cost of making and streaming a weight.
@@ -102,7 +103,7 @@ fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
 #[derive(Default)]
 pub struct Prepared {
     direct: OnceLock<Vec<f32>>,
-    narrow: OnceLock<Vec<[f32; 4]>>,
+    narrow: [OnceLock<narrow::Weights>; Narrow::COUNT],
     spread: OnceLock<Vec<f32>>,
     winograd: [OnceLock<Vec<f32>>; Scheme::ALL.len()],
     adjoint: [OnceLock<Vec<f32>>; Scheme::ALL.len()],
@@ -116,13 +117,9 @@ impl Prepared {
     }
 
     fn convolve(&self, geometry: &Geometry, x: &[f32], kernel: Kernel, bias: Option<&[f32]>) -> Vec<f32> {
-        if geometry.is_narrow() {
-            return narrow::forward(
-                geometry,
-                x,
-                cached::<Vec<_>>(&self.narrow, || narrow::weights(geometry, kernel)),
-                bias,
-            );
+        if let Some(narrow) = Narrow::suiting(geometry) {
+            let weights = cached(&self.narrow[narrow as usize], || narrow.weights(geometry, kernel));
+            return narrow.forward(geometry, x, weights, bias);
         }
         let packed = || cached(&self.direct, || direct::weights(geometry, kernel));
         match geometry.method().0 {
@@ -155,7 +152,8 @@ impl Prepared {
             // Where the output is much smaller than the input, running its fewer tiles backwards is cheaper.
             ((Method::Winograd(scheme), cost), _)
                 if reversed.is_none_or(|reversed| {
-                    !reversed.is_narrow() && 4 * cost < 3 * reversed.cheaper_by_tap().unwrap_or(reversed.method().1)
+                    Narrow::suiting(&reversed).is_none()
+                        && 4 * cost < 3 * reversed.cheaper_by_tap().unwrap_or(reversed.method().1)
                 }) =>
             {
                 let channels = [geometry.outputs, geometry.inputs];

@@ -6,10 +6,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::conv::Kernel;
-use super::lanes::Interleaved;
 use super::matmul::{Gathered, Onto, Panels, Steps, TILE_ROWS, multiply};
-use super::{add_into, sum_over, unwritten, zeros};
-use crate::base::vectorized;
+use super::{add_into, sum_over, zeros};
+use crate::base::{Interleaved, unwritten, vectorized};
 use crate::ops::Geometry;
 
 /// Output voxels in a task.
@@ -124,7 +123,7 @@ pub fn spread(geometry: &Geometry, gradient: &[f32], weights: &[f32]) -> Vec<f32
     let slab = |task: usize| {
         let (sample, first) = (task / slabs_each, task % slabs_each * per_slab);
         let count = per_slab.min(output[0] - first);
-        let mut slab = vec![0.0; ((count - 1) * window.stride + window.reach() + 1) * strides[1]];
+        let mut slab = vec![0.0; window.covered(count) * strides[1]];
         let mut shares = unwritten(ROWS * layout.width);
         let gradient =
             &gradient[(sample * output[0] + first) * plane_voxels * outputs..][..count * plane_voxels * outputs];

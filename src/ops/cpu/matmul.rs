@@ -8,7 +8,8 @@ use std::ops::Range;
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::lanes::{load, prefetch, read, store, with_simd, write};
+use crate::base::simd::{load, prefetch, read, store, with_simd, write};
+use crate::base::unwritten;
 
 /// Rows computed at a time.
 pub const TILE_ROWS: usize = 6;
@@ -123,7 +124,7 @@ impl Panels {
 
     /// Lays out a matrix that is stored row by row.
     pub fn pack_rows(&self, rows: &[f32]) -> Vec<f32> {
-        let mut packed = super::unwritten(self.len());
+        let mut packed = unwritten(self.len());
         let (layout, out) = (*self, packed.as_mut_slice());
         with_simd!(|simd, layout: Panels, rows: &'a [f32], out: &'a mut [f32]| -> () {
             for (k, row) in rows.chunks(layout.width).enumerate() {

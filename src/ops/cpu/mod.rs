@@ -7,7 +7,6 @@ pub mod attention;
 mod by_tap;
 pub mod conv;
 mod direct;
-mod lanes;
 mod matmul;
 mod narrow;
 pub mod norm;
@@ -23,6 +22,7 @@ use std::ops::{Deref, Range};
 use candle_core::{CpuStorage, InplaceOp2, Layout, Result, Storage, Tensor, WithDType};
 use rayon::prelude::*;
 
+use crate::base::unwritten;
 use matmul::Onto;
 
 struct Elements<G, T> {
@@ -69,18 +69,6 @@ const TASK: usize = 1 << 15;
 /// Zeros written on all cores. For a large buffer that is quicker than the allocator's own clearing.
 pub fn zeros(length: usize) -> Vec<f32> {
     rayon::iter::repeat_n(0.0, length).with_min_len(8 * TASK).collect()
-}
-
-/// A buffer whose every value will be written before it is read. Clearing it would cost as much as many ops do.
-#[expect(clippy::uninit_vec, reason = "the callers write before they read, which tests check by way of the NaNs")]
-pub fn unwritten(length: usize) -> Vec<f32> {
-    if cfg!(debug_assertions) {
-        return vec![f32::NAN; length];
-    }
-    let mut values = Vec::with_capacity(length);
-    // SAFETY: the capacity is there, an `f32` needs no dropping, and no value is read until it has been written.
-    unsafe { values.set_len(length) };
-    values
 }
 
 /// Lends a tensor's values to be changed, beside another's.

@@ -6,7 +6,7 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::TASK;
-use super::lanes::{load, store, with_simd};
+use crate::base::simd::{load, store, with_simd};
 use crate::base::vectorized;
 
 /// Values in one pass of an inner loop: whole voxels and whole vectors.

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::conv::Kernel;
-use super::unwritten;
+use crate::base::unwritten;
 use crate::ops::{Geometry, Window};
 
 #[derive(Clone, Copy)]

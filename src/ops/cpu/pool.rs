@@ -3,9 +3,9 @@
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::lanes::{load, store, with_simd};
 use super::norm::{Coefficients, Gate, gated};
-use super::unwritten;
+use crate::base::simd::{load, store, with_simd};
+use crate::base::unwritten;
 use crate::ops::{Geometry, Window};
 
 /// For each pooled value, the voxel of its sample that it came from, and the input there.

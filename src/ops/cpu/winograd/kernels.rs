@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use super::staggered;
 use super::tiles::point;
 use super::transforms::transform;
+use crate::base::simd::{prefetch, read, with_simd, write};
+use crate::base::{Interleaved, unwritten};
 use crate::ops::cpu::conv::Kernel;
-use crate::ops::cpu::lanes::{Interleaved, prefetch, read, with_simd, write};
 use crate::ops::cpu::matmul::Panels;
-use crate::ops::cpu::unwritten;
 use crate::ops::matrices::Matrices;
 
 /// The most taps of any scheme.

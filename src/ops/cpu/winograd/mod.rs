@@ -11,6 +11,7 @@ use crate::ops::Geometry;
 use kernels::transformed;
 use products::{adjoint, convolve, correlate};
 use tiles::Tiles;
+pub use transforms::apply;
 
 /// F(m, r): tiles of m³ outputs for a kernel of r³.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,10 +6,11 @@ use rayon::prelude::*;
 
 use super::tiles::{Side, Tiles};
 use super::{kernels, staggered};
+use crate::base::simd::with_simd;
+use crate::base::{Interleaved, unwritten};
 use crate::ops::Geometry;
-use crate::ops::cpu::lanes::{Interleaved, with_simd};
 use crate::ops::cpu::matmul::{Gathered, Onto, Panels, Steps, TILE_ROWS, multiply_with};
-use crate::ops::cpu::{sum_over, unwritten, zeros};
+use crate::ops::cpu::{sum_over, zeros};
 use crate::ops::matrices::Matrices;
 
 /// How the tiles are taken.

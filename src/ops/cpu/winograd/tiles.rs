@@ -7,8 +7,9 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::transforms::transform;
+use crate::base::Interleaved;
+use crate::base::simd::{load, prefetch, read, store, write};
 use crate::ops::Geometry;
-use crate::ops::cpu::lanes::{Interleaved, load, prefetch, read, store, write};
 
 /// Marks a tile's voxel that lies outside the volume. Three of them add up without overflow.
 const OUTSIDE: usize = usize::MAX / 4;
@@ -43,9 +44,8 @@ pub fn point<const T: usize>([a, b, c]: [usize; 3]) -> usize {
 
 impl<'a> Tiles<'a> {
     pub fn new(geometry: &'a Geometry, side: usize) -> Self {
-        let dilation = geometry.window.dilation;
-        let starts = geometry.output.map(|length| (0..length).filter(|at| at % (side * dilation) < dilation).collect());
-        Self { geometry, starts, advance: side * dilation }
+        let starts = geometry.output.map(|length| geometry.window.tile_starts(side, length));
+        Self { geometry, starts, advance: side * geometry.window.dilation }
     }
 
     pub fn count(&self) -> usize {

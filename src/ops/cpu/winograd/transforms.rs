@@ -56,7 +56,7 @@ fn alternates<const N: usize>(parity: usize, entries: impl Fn(usize) -> (f32, f3
 /// The points come in pairs, p and -p. Their two rows share their even and their odd terms; in a transposed
 /// matrix, their two columns need only the sum or the difference of their inputs.
 #[inline(always)]
-fn apply<S: Simd, const IN: usize, const OUT: usize>(
+pub fn apply<S: Simd, const IN: usize, const OUT: usize>(
     simd: S,
     matrix: &[[f32; IN]; OUT],
     x: &[S::f32s; IN],
