@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Alignment, Unfit, template};
 use crate::base::Result;
 use crate::fail;
-use crate::volume::{Affine, AxisOrder, Grid, Mapping, Moments, Scale, Scaled, Volume};
+use crate::volume::{Affine, AxisOrder, Grid, Mapping, Scale, Scaled, Statistics, Volume};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -199,16 +199,20 @@ impl Recipe {
 
     /// Exactly what the network sees: a prepared scan, scaled and cropped.
     pub fn network_input<'a>(&self, prepared: &'a Volume) -> Result<Scaled<'a>, Unfit> {
-        let moments = Moments::of(prepared.data());
+        let statistics = Statistics::of(prepared.data());
         let (offset, divisor, range) = match self.scaling {
-            Scaling::MinMax => (moments.min, moments.max - moments.min + 1e-6, f32::MIN..=f32::MAX),
-            Scaling::Mean => (0.0, moments.sum / prepared.data().len() as f64, 0.0..=8.0),
+            Scaling::MinMax => (statistics.min, statistics.max - statistics.min + 1e-6, f32::MIN..=f32::MAX),
+            Scaling::Mean => (0.0, statistics.sum / prepared.data().len() as f64, 0.0..=8.0),
             Scaling::ZScore => {
-                let mean = moments.sum / moments.non_zero as f64;
-                (mean, (moments.sum_of_squares / moments.non_zero as f64 - mean * mean).sqrt(), f32::MIN..=f32::MAX)
+                let mean = statistics.sum / statistics.non_zero as f64;
+                (
+                    mean,
+                    (statistics.sum_of_squares / statistics.non_zero as f64 - mean * mean).sqrt(),
+                    f32::MIN..=f32::MAX,
+                )
             }
         };
-        if moments.min >= moments.max || !(divisor as f32).is_normal() || divisor < 0.0 {
+        if statistics.min >= statistics.max || !(divisor as f32).is_normal() || divisor < 0.0 {
             return Err(Unfit::Flat);
         }
         let scale = Scale {

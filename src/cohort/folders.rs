@@ -14,9 +14,9 @@ use crate::fail;
 use crate::formats::{self, dicom, stem};
 
 fn is_hidden(path: &Path) -> bool {
-    // `~$` marks the lock file of an open workbook.
-    path.file_name()
-        .is_some_and(|name| [".", "~$", "__MACOSX"].iter().any(|start| name.to_string_lossy().starts_with(start)))
+    // `~$` marks the lock file of an open workbook. The last three are a drive's own, and only its system may read them.
+    const STARTS: [&str; 6] = [".", "~$", "__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information"];
+    path.file_name().is_some_and(|name| STARTS.iter().any(|start| name.to_string_lossy().starts_with(start)))
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -66,11 +66,11 @@ pub fn scans_under(root: &Path, progress: &Progress) -> Result<Vec<PathBuf>> {
         progress.check()?;
         let entry = match entry {
             Ok(entry) => entry,
-            // A link to a scan that is not there is kept, so that it is counted among the unreadable.
+            // A folder that cannot be entered, or a link to a scan that is not there, is counted among the unreadable.
             Err(error) => {
-                scans.extend(
-                    error.path().filter(|path| formats::is_whole_by_name(path) && !is_hidden(path)).map(Path::to_owned),
-                );
+                let is_shut = error.io_error().is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound);
+                let counts = |path: &&Path| (is_shut || formats::is_whole_by_name(path)) && !is_hidden(path);
+                scans.extend(error.path().filter(counts).map(Path::to_owned));
                 continue;
             }
         };

@@ -17,6 +17,7 @@ mod scorer;
 mod sheet;
 mod store;
 mod study;
+mod tables;
 
 pub use calibration::Bin;
 pub use classes::Classes;

@@ -9,7 +9,7 @@ use super::maps::volume_of;
 use super::{Baseline, Explained, Request};
 use crate::base::{Progress, Result};
 use crate::models::{Evaluation, Mode};
-use crate::volume::{Moments, Volume};
+use crate::volume::{Statistics, Volume};
 
 /// Gauss and Legendre's places and weights from 0 to 1, as the eigensystem of their polynomials' recurrence.
 fn quadrature(count: usize) -> Vec<(f32, f32)> {
@@ -48,8 +48,8 @@ impl Explained<'_> {
 
     pub(super) fn smooth_gradient(&self, request: &Request, progress: &Progress) -> Result<Volume> {
         let (input, count) = (self.input()?, request.sample_count());
-        let (moments, grid) = (Moments::of(input.data()), *input.grid());
-        let (spread, mut mean) = (request.noise * (moments.max - moments.min) as f32, Volume::filled(grid, 0.0));
+        let (statistics, grid) = (Statistics::of(input.data()), *input.grid());
+        let (spread, mut mean) = (request.noise * (statistics.max - statistics.min) as f32, Volume::filled(grid, 0.0));
         for sample in 0..count {
             progress.advance(sample as f32 / count as f32)?;
             let noisy = Volume::from_rows(grid, |j, k, row| {

@@ -15,7 +15,7 @@ use std::io::Read;
 use std::path::Path;
 
 pub use names::{check_nifti_name, has_extension, header_beside, is_scan_name, stem};
-pub use samples::{Sample, SampleType, Samples, Statistics};
+pub use samples::{Sample, SampleType, Samples};
 pub use scan::{Defect, Orientation, Scan, Study};
 pub use write::{Space, write_scan, write_volume};
 

@@ -1,9 +1,9 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Samples, Statistics};
+use super::Samples;
 use crate::base::{Error, Result};
-use crate::volume::{Affine, AxisOrder, Grid, Volume};
+use crate::volume::{Affine, AxisOrder, Grid, Statistics, Volume};
 
 /// How every warning about a missing or contradictory orientation ends.
 pub(super) const SIDES_UNKNOWN: &str = "so left and right are unknown.";

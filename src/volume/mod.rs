@@ -17,7 +17,7 @@ pub use lanes::{Blend, Lanes};
 pub use order::AxisOrder;
 pub use sample::Mapping;
 pub use scaled::{Scale, Scaled};
-pub use stats::{Moments, quantiles};
+pub use stats::{Statistics, quantiles};
 
 use rayon::prelude::*;
 

@@ -1,6 +1,6 @@
 use rayon::prelude::*;
 
-use crate::base::simd::prefetch;
+use crate::base::simd::{prefetch, with_simd};
 use crate::base::vectorized;
 
 /// The values below which each of `fractions` of the finite `values` lie; zeros if there are none.
@@ -13,73 +13,82 @@ pub fn quantiles<const N: usize>(values: impl IntoIterator<Item = f32>, fraction
     })
 }
 
-/// Sums over values that are all finite.
-#[derive(Clone, Copy, Debug)]
-pub struct Moments {
+/// Over the finite values. With none, `min` and `max` are infinite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Statistics {
     pub min: f64,
     pub max: f64,
     pub sum: f64,
     pub sum_of_squares: f64,
     pub non_zero: usize,
+    pub non_finite: usize,
 }
 
-impl Moments {
-    const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, sum: 0.0, sum_of_squares: 0.0, non_zero: 0 };
+impl Statistics {
+    const EMPTY: Self =
+        Self { min: f64::INFINITY, max: f64::NEG_INFINITY, sum: 0.0, sum_of_squares: 0.0, non_zero: 0, non_finite: 0 };
 
     pub fn of(values: &[f32]) -> Self {
-        let parts: Vec<Self> = values
-            .par_chunks(1 << 14)
-            .map(|part| {
-                vectorized(
-                    #[inline(always)]
-                    || Self::of_part(part),
-                )
-            })
-            .collect();
-        parts.into_iter().fold(Self::EMPTY, Self::merged)
+        Self::of_parts(values, 1, |values, out| {
+            vectorized(
+                #[inline(always)]
+                || out.iter_mut().zip(values).for_each(|(out, &value)| *out = value.into()),
+            );
+        })
     }
 
-    /// Independent lanes and simple loops let the compiler use SIMD.
-    #[inline(always)]
-    fn of_part(values: &[f32]) -> Self {
-        const LANES: usize = 16;
-        let (blocks, rest) = values.as_chunks::<LANES>();
-        let (mut min, mut max) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES]);
-        let (mut sum, mut squares) = ([0f64; LANES], [0f64; LANES]);
-        for block in blocks {
-            for lane in 0..LANES {
-                min[lane] = if block[lane] < min[lane] { block[lane] } else { min[lane] };
-                max[lane] = if block[lane] > max[lane] { block[lane] } else { max[lane] };
-            }
-        }
-        // Counted lane by lane, these would be compiled to gathers for AVX-512.
-        let mut non_zero = 0u32;
-        for value in blocks.as_flattened() {
-            non_zero += u32::from(*value != 0.0);
-        }
-        for block in blocks {
-            // The next part arrives during the longest loop.
-            prefetch(block.as_ptr().wrapping_add(values.len()));
-            for lane in 0..LANES {
-                sum[lane] += f64::from(block[lane]);
-                squares[lane] += f64::from(block[lane]) * f64::from(block[lane]);
-            }
-        }
-        let one = |value: f64| Self {
-            min: value,
-            max: value,
-            sum: value,
-            sum_of_squares: value * value,
-            non_zero: usize::from(value != 0.0),
+    /// For values that `decode` makes of `size` items each.
+    pub fn of_parts<T: Sync>(items: &[T], size: usize, decode: impl Fn(&[T], &mut [f64]) + Sync) -> Self {
+        /// Values in a task, and those decoded at a time, which stay in the nearest cache.
+        const TASK: usize = 1 << 16;
+        const PART: usize = 1 << 10;
+        let of_task = |items: &[T]| {
+            // On the heap, since a waiting thread piles other tasks on its stack.
+            let mut buffer = vec![0.0; PART];
+            items.chunks(PART * size).fold(Self::EMPTY, |total, part| {
+                let values = &mut buffer[..part.len() / size];
+                decode(part, values);
+                total.merged(Self::of_part(values, part.as_ptr_range().end.cast()))
+            })
         };
-        let of_lane = |lane: usize| Self {
-            min: min[lane].into(),
-            max: max[lane].into(),
-            sum: sum[lane],
-            sum_of_squares: squares[lane],
-            non_zero: if lane == 0 { non_zero as usize } else { 0 },
-        };
-        (0..LANES).map(of_lane).chain(rest.iter().map(|&value| one(value.into()))).fold(Self::EMPTY, Self::merged)
+        // Merged in order, so that the sums do not depend on the threads.
+        items.par_chunks(TASK * size).map(of_task).collect::<Vec<_>>().into_iter().fold(Self::EMPTY, Self::merged)
+    }
+
+    fn of_one(value: f64) -> Self {
+        let (sum_of_squares, non_zero) = (value * value, usize::from(value != 0.0));
+        match value.is_finite() {
+            true => Self { min: value, max: value, sum: value, sum_of_squares, non_zero, non_finite: 0 },
+            false => Self { non_finite: 1, ..Self::EMPTY },
+        }
+    }
+
+    /// Meanwhile the `next` part is fetched.
+    fn of_part(values: &[f64], next: *const f32) -> Self {
+        let (quick, rest) = with_simd!(|simd, values: &'a [f64], next: *const f32| -> (Statistics, &'a [f64]) {
+            let (vectors, rest) = S::as_simd_f64s(values);
+            let (zero, one) = (simd.splat_f64s(0.0), simd.splat_f64s(1.0));
+            let (mut min, mut max) = (simd.splat_f64s(f64::INFINITY), simd.splat_f64s(f64::NEG_INFINITY));
+            let (mut sum, mut squares, mut count) = (zero, zero, zero);
+            for (index, &vector) in vectors.iter().enumerate() {
+                prefetch(next.wrapping_add(index * S::F64_LANES));
+                (min, max) = (simd.min_f64s(min, vector), simd.max_f64s(max, vector));
+                (sum, squares) = (simd.add_f64s(sum, vector), simd.add_f64s(squares, simd.mul_f64s(vector, vector)));
+                count = simd.add_f64s(count, simd.select_f64s(simd.equal_f64s(vector, zero), zero, one));
+            }
+            let quick = Statistics {
+                min: simd.reduce_min_f64s(min),
+                max: simd.reduce_max_f64s(max),
+                sum: simd.reduce_sum_f64s(sum),
+                sum_of_squares: simd.reduce_sum_f64s(squares),
+                non_zero: simd.reduce_sum_f64s(count) as usize,
+                non_finite: 0,
+            };
+            (quick, rest)
+        });
+        // Anything that is not finite shows in the sum.
+        let (start, rest) = if quick.sum.is_finite() { (quick, rest) } else { (Self::EMPTY, values) };
+        rest.iter().copied().map(Self::of_one).fold(start, Self::merged)
     }
 
     fn merged(self, other: Self) -> Self {
@@ -89,6 +98,7 @@ impl Moments {
             sum: self.sum + other.sum,
             sum_of_squares: self.sum_of_squares + other.sum_of_squares,
             non_zero: self.non_zero + other.non_zero,
+            non_finite: self.non_finite + other.non_finite,
         }
     }
 }

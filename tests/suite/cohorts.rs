@@ -480,9 +480,12 @@ fn odd_signs_are_not_passed_over() {
 
 #[test]
 #[cfg(unix)]
-fn a_link_to_a_scan_that_is_not_there_stays_in_its_class() {
+fn what_cannot_be_reached_stays_in_its_class() {
     let folder = folder(&[], &["CN/a.nii", "AD/b.nii"]);
     std::os::unix::fs::symlink("nowhere", folder.path().join("AD/c.nii")).unwrap();
+    // Unlike a folder without permissions, a link to itself is shut to root too.
+    std::os::unix::fs::symlink("d", folder.path().join("AD/d")).unwrap();
+    std::os::unix::fs::symlink("lost+found", folder.path().join("AD/lost+found")).unwrap();
     let cohort = read(folder.path(), "").unwrap();
-    assert_eq!(cohort.members.len() + cohort.omissions.len(), 3);
+    assert_eq!(cohort.members.len() + cohort.omissions.len(), 4);
 }

@@ -55,14 +55,20 @@ fn a_model_survives_its_file_in_either_precision() {
     }
 }
 
-/// Every later release must open this file and get these values, which are PyTorch's.
+/// Every later release must open these files and get these values, which are PyTorch's.
 #[test]
-fn format_1_opens() {
+fn formats_1_to_3_open() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     let expected: Vec<f32> =
         serde_json::from_slice(&std::fs::read(fixtures.join("model-format-1.json")).unwrap()).unwrap();
-    let found = logits(&models::load(&fixtures.join("model-format-1.safetensors")).unwrap());
-    assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4), "{found:?} against {expected:?}");
+    for (version, first_map) in [(1, None), (3, Some("stage2"))] {
+        let model = models::load(&fixtures.join(format!("model-format-{version}.safetensors"))).unwrap();
+        let found = logits(&model);
+        assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4), "{found:?} against {expected:?}");
+        assert_eq!(model.description.default_map.as_ref().map(|map| map.layer.as_str()), first_map);
+    }
+    let trained = models::load(&fixtures.join("run-format-1/last.safetensors")).unwrap();
+    assert_eq!((trained.description.name.as_str(), logits(&trained).len()), ("run", 2), "format 2");
 }
 
 #[test]

@@ -1,15 +1,23 @@
 //! Max-pool over normalised values. A leaky ReLU keeps their order, so it is applied to the winners alone.
 
+use std::ops::Range;
+
 use pulp::Simd;
 use rayon::prelude::*;
 
 use super::norm::{Coefficients, Gate, gated};
-use crate::base::simd::{load, store, with_simd};
+use crate::base::simd::{load, prefetch, read, store, with_simd};
 use crate::base::unwritten;
 use crate::ops::{Geometry, Window};
 
 /// For each pooled value, the voxel of its sample that it came from, and the input there.
 type Traced = (Vec<u32>, Vec<f32>);
+
+/// The inputs under one output, along a side of that length.
+#[inline(always)]
+fn under(Window { size, stride, padding, .. }: Window, output: usize, side: usize) -> Range<usize> {
+    (output * stride).saturating_sub(padding)..side.min(output * stride + size - padding)
+}
 
 pub fn forward(
     x: &[f32],
@@ -28,9 +36,10 @@ pub fn forward(
     let tasks = y.par_chunks_mut(line_length).zip(traces).enumerate().with_min_len(output[1].div_ceil(2));
     tasks.for_each_init(buffers, |(columns, starts), (line, (y, (voxels, inputs)))| {
         let (sample, a, b) = (line / output[1] / output[0], line / output[1] % output[0], line % output[1]);
-        let under = |at, side| (0..window.size).filter_map(move |tap| window.source(at, tap, side));
         starts.clear();
-        starts.extend(under(a, input[0]).flat_map(|a| under(b, input[1]).map(move |b| (a * input[1] + b) * input[2])));
+        for a in under(window, a, input[0]) {
+            starts.extend(under(window, b, input[1]).map(|b| (a * input[1] + b) * input[2]));
+        }
         let coefficients = &gate.groups[sample % gate.groups.len()];
         let line =
             Line { x: &x[sample * sample_length..], starts, side: input[2], window, channels, coefficients, slope };
@@ -71,12 +80,21 @@ impl Line<'_> {
     #[inline(always)]
     fn across<S: Simd, const TRACED: bool>(&self, simd: S, [greatest, lines]: &mut [Vec<f32>; 2]) {
         let (length, scale) = (self.side * self.channels, &self.coefficients.scale);
+        let (ahead, furthest) = (self.window.stride * length, self.starts[self.starts.len() - 1] * self.channels);
         for row in (0..length).step_by(scale.len()) {
             for at in (0..scale.len().min(length - row)).step_by(S::F32_LANES) {
                 let (flip, x) = (sign(simd, &scale[at..]), &self.x[row + at..]);
                 let (mut best, mut line) = (simd.splat_f32s(f32::NEG_INFINITY), simd.splat_u32s(self.starts[0] as u32));
+                let is_whole = furthest + S::F32_LANES <= x.len();
                 for &start in self.starts {
-                    let value = simd.xor_f32s(load(simd, &x[start * self.channels..]), flip);
+                    let address = x.as_ptr().wrapping_add(start * self.channels);
+                    prefetch(address.wrapping_add(ahead));
+                    let value = match is_whole {
+                        // SAFETY: the lines are in order, and the last has a whole vector here.
+                        true => unsafe { read::<S>(address) },
+                        false => load(simd, &x[start * self.channels..]),
+                    };
+                    let value = simd.xor_f32s(value, flip);
                     if TRACED {
                         line =
                             simd.select_u32s(simd.greater_than_f32s(value, best), simd.splat_u32s(start as u32), line);
@@ -100,9 +118,9 @@ impl Line<'_> {
         [y, voxels, inputs]: [&mut [f32]; 3],
     ) {
         self.across::<S, TRACED>(simd, columns);
-        let ([greatest, lines], Window { size, stride, padding, .. }) = (&*columns, self.window);
+        let [greatest, lines] = &*columns;
         for (index, place) in (0..y.len()).step_by(self.channels).enumerate() {
-            let along = (index * stride).saturating_sub(padding)..self.side.min(index * stride + size - padding);
+            let along = under(self.window, index, self.side);
             for channel in (0..self.channels).step_by(S::F32_LANES) {
                 let (mut best, mut winner) = (simd.splat_f32s(f32::NEG_INFINITY), simd.splat_u32s(u32::MAX));
                 for column in along.clone() {
@@ -116,12 +134,20 @@ impl Line<'_> {
                     }
                     best = simd.max_f32s(best, value);
                 }
-                let input = simd.xor_f32s(best, sign(simd, &self.coefficients.scale[channel..]));
-                let (_, z, _) = self.coefficients.applied(simd, channel, input);
-                store::<S>(&mut y[place + channel..], gated(simd, z, z, self.slope));
+                store::<S>(&mut y[place + channel..], best);
                 if TRACED {
                     store::<S>(&mut voxels[place + channel..], simd.transmute_f32s_u32s(winner));
-                    store::<S>(&mut inputs[place + channel..], input);
+                }
+            }
+        }
+        let scale = &self.coefficients.scale;
+        for row in (0..y.len()).step_by(scale.len()) {
+            for at in (0..scale.len().min(y.len() - row)).step_by(S::F32_LANES) {
+                let input = simd.xor_f32s(load(simd, &y[row + at..]), sign(simd, &scale[at..]));
+                let (_, z, _) = self.coefficients.applied(simd, at, input);
+                store::<S>(&mut y[row + at..], gated(simd, z, z, self.slope));
+                if TRACED {
+                    store::<S>(&mut inputs[row + at..], input);
                 }
             }
         }
@@ -141,9 +167,7 @@ pub fn backward(
     dx.par_chunks_mut(input[0] * plane_voxels * channels).enumerate().for_each(|(sample, dx)| {
         dx.par_chunks_mut(planes * plane_voxels * channels).enumerate().for_each(|(slab, dx)| {
             let owned = slab * planes..(slab + 1) * planes;
-            let reaches = |&at: &usize| {
-                (0..window.size).any(|tap| window.source(at, tap, input[0]).is_some_and(|plane| owned.contains(&plane)))
-            };
+            let reaches = |&at: &usize| under(window, at, input[0]).any(|plane| owned.contains(&plane));
             for at in (0..output[0]).filter(reaches) {
                 let pooled = (sample * output[0] + at) * pooled_plane..(sample * output[0] + at + 1) * pooled_plane;
                 for (gradient, winners) in

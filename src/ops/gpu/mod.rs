@@ -4,6 +4,7 @@
 
 pub mod activation;
 pub mod attention;
+mod buffers;
 pub mod conv;
 #[cfg(feature = "cuda")]
 pub mod cuda;
@@ -11,7 +12,6 @@ mod kernel;
 #[cfg(feature = "metal")]
 pub mod metal;
 mod patches;
-mod pool;
 mod sums;
 pub mod update;
 mod winograd;
@@ -21,8 +21,8 @@ use std::sync::Arc;
 
 use candle_core::{Result, Shape, Tensor};
 
+pub use buffers::Pool;
 pub use kernel::{GROUP, Kernel, Words};
-pub use pool::Pool;
 
 use super::Geometry;
 
