@@ -20,9 +20,9 @@ from acceptance import networks
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The median of three runs after one to warm up, or a single run if it is long."""
+    """After one run to warm up, the median of three or of a second's worth, or a single run if it is long."""
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 4 and times[-1] < 3):
+    while len(times) < 2 or (len(times) < 4 and times[-1] < 3) or sum(times[1:]) < 1:
         start = time.perf_counter()
         work()
         if torch.accelerator.is_available():

@@ -51,7 +51,7 @@ def make_scans(folder: Path, model: Path, count: int) -> list[Path]:
 
 
 def one_more_scan(folder: Path, model: Path, work: str, peer_seconds: float, device: str) -> float:
-    (scan,), more = make_scans(folder, model, 1), 2 * int(np.clip(4 / peer_seconds, 2, 30 if device == "cpu" else 300))
+    (scan,), more = make_scans(folder, model, 1), 2 * int(np.clip(4 / peer_seconds, 2, 500))
     command = ["classify"] if work == "classify" else ["explain", "--method", "saliency", "--out", folder / "maps"]
     command += ["--device", device]
     few, many = (process(BINARY, *command, "--prepared", "--model", model, *[scan] * count) for count in (2, 2 + more))
@@ -102,7 +102,7 @@ def compare(folder: Path, name: str, works: list[str], device: str) -> None:
             work, memory = f"step of {batch}", f"; {megabytes} MB against {their_megabytes} MB" * (device == "cpu")
         else:
             ours = one_more_scan(folder, model, work, peers[peer], DEVICES[device])
-        times = f"Sulcus {ours:.3f} s, {peer} {peers[peer]:.3f} s"
+        times = f"Sulcus {ours:.3g} s, {peer} {peers[peer]:.3g} s"
         print(f"{name}, {work}: {times}, {peers[peer] / ours:.1f} times as fast{memory}", flush=True)
 
 

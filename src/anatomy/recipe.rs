@@ -199,7 +199,11 @@ impl Recipe {
 
     /// Exactly what the network sees: a prepared scan, scaled and cropped.
     pub fn network_input<'a>(&self, prepared: &'a Volume) -> Result<Scaled<'a>, Unfit> {
-        let statistics = Statistics::of(prepared.data());
+        self.measured_input(prepared, Statistics::of(prepared.data()))
+    }
+
+    /// The same, where its statistics are known.
+    pub fn measured_input<'a>(&self, prepared: &'a Volume, statistics: Statistics) -> Result<Scaled<'a>, Unfit> {
         let (offset, divisor, range) = match self.scaling {
             Scaling::MinMax => (statistics.min, statistics.max - statistics.min + 1e-6, f32::MIN..=f32::MAX),
             Scaling::Mean => (0.0, statistics.sum / prepared.data().len() as f64, 0.0..=8.0),

@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::Samples;
+use super::{SampleType, Samples};
 use crate::base::{Error, Result};
 use crate::volume::{Affine, AxisOrder, Grid, Statistics, Volume};
 
@@ -118,6 +118,13 @@ impl Scan {
     pub fn volume(&self, index: usize) -> Result<Volume> {
         let span = self.span(index)?;
         Ok(Volume::new(self.grid, self.samples.finite_values(span.start, span.len())))
+    }
+
+    /// The file's statistics, if they are exactly those of [`Self::volume`] too.
+    pub fn volume_statistics(&self) -> Option<Statistics> {
+        let Samples { kind, slope, intercept, .. } = self.samples;
+        let is_unchanged = (kind, slope, intercept, self.statistics.non_finite) == (SampleType::F32, 1.0, 0.0, 0);
+        (is_unchanged && self.volume_count() == 1).then_some(self.statistics)
     }
 
     /// The scan without its other volumes.

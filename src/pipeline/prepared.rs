@@ -80,7 +80,10 @@ impl Prepared {
 
     /// Exactly what the network sees.
     pub fn network_input(&self) -> Result<Scaled<'_>> {
-        Ok(self.recipe.network_input(self.voxels())?)
+        Ok(match self.case.scan.volume_statistics().filter(|_| self.voxels.is_none()) {
+            Some(known) => self.recipe.measured_input(self.voxels(), known),
+            None => self.recipe.network_input(self.voxels()),
+        }?)
     }
 
     pub fn alignment(&self) -> Option<&Arc<Alignment>> {

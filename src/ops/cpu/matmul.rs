@@ -8,7 +8,7 @@ use std::ops::Range;
 use pulp::Simd;
 use rayon::prelude::*;
 
-use crate::base::simd::{load, prefetch, read, store, with_simd, write};
+use crate::base::simd::{load, prefetch, prefetch_all, read, store, with_simd, write};
 use crate::base::unwritten;
 
 /// Rows computed at a time.
@@ -17,6 +17,9 @@ pub const TILE_ROWS: usize = 6;
 const DEPTH_BLOCK: usize = 512;
 /// Terms in one running sum. Rounding error grows with the root of this.
 const RUN: usize = 64;
+
+/// Values of a panel between those in use and those that are asked for.
+const STREAM_AHEAD: usize = 1024;
 
 /// Vectors across a panel: as many as leave room for the operands beside six rows of sums.
 const fn panel_vectors<S: Simd>() -> usize {
@@ -205,7 +208,7 @@ fn small<S: Simd, O: Offsets, const VECTORS: usize>(simd: S, left: Gathered<O>, 
             // SAFETY: `out` has as many rows as the matrix.
             *start = start.wrapping_add(unsafe { left.rows.at(index * TILE_ROWS + row) });
         }
-        let sums = tile::<S, O, VECTORS>(simd, starts, left.columns, 0..depth, right);
+        let sums = tile::<S, O, VECTORS, false>(simd, starts, left.columns, 0..depth, right);
         // SAFETY: the chunk is as long as the sums, which are stored row by row.
         unsafe { out.as_mut_ptr().cast::<[[S::f32s; VECTORS]; TILE_ROWS]>().write_unaligned(sums) };
     }
@@ -247,8 +250,12 @@ fn panel<S: Simd, O: Offsets, const VECTORS: usize>(
         let (out, mut start) = (&mut out[top * width + first..], terms.start);
         while start < terms.end {
             let run = start..terms.end.min(start + RUN);
-            let sums =
-                tile::<S, O, VECTORS>(simd, starts, left.columns, run.clone(), &right[(start - terms.start) * lanes..]);
+            let right = &right[(start - terms.start) * lanes..];
+            // The first rows to use some weights wait on memory for them, and the others find them in cache.
+            let sums = match top {
+                0 => tile::<S, O, VECTORS, true>(simd, starts, left.columns, run.clone(), right),
+                _ => tile::<S, O, VECTORS, false>(simd, starts, left.columns, run.clone(), right),
+            };
             let adds = start > 0 || matches!(onto, Onto::Existing);
             if top + TILE_ROWS <= rows && first + lanes <= width {
                 for (row, sums) in sums.into_iter().enumerate() {
@@ -277,7 +284,7 @@ fn panel<S: Simd, O: Offsets, const VECTORS: usize>(
 }
 
 #[inline(always)]
-fn tile<S: Simd, O: Offsets, const VECTORS: usize>(
+fn tile<S: Simd, O: Offsets, const VECTORS: usize, const STREAMS: bool>(
     simd: S,
     starts: [*const f32; TILE_ROWS],
     columns: O,
@@ -288,6 +295,9 @@ fn tile<S: Simd, O: Offsets, const VECTORS: usize>(
     for term in terms {
         // SAFETY: `panel` took `right` to hold a row of `VECTORS` vectors for each term, and the term is a column.
         let (factors, column) = unsafe { (right.cast::<[S::f32s; VECTORS]>().read_unaligned(), columns.at(term)) };
+        if STREAMS {
+            prefetch_all(right.wrapping_add(STREAM_AHEAD), VECTORS * S::F32_LANES);
+        }
         for row in 0..TILE_ROWS {
             // SAFETY: `multiply_with` checked that the largest row and column offsets together stay in the buffer.
             let value = simd.splat_f32s(unsafe { *starts[row].add(column) });
