@@ -251,8 +251,8 @@ fn main() {
 
     let (fine, head) =
         (folder.path().join("fine.nii.gz"), Case::read(&scan, Choices::default(), &Progress::default()).unwrap());
-    let grid = Grid::covering(head.volume.grid().bounds(), 0.464);
-    write_volume(&fine, &head.volume.resampled(&grid, &Mapping::identity()).map(|value| value as u8), Space::Scanner)
+    let grid = Grid::covering(head.volume().grid().bounds(), 0.464);
+    write_volume(&fine, &head.volume().resampled(&grid, &Mapping::identity()).map(|value| value as u8), Space::Scanner)
         .unwrap();
     let [small, large] = [scan, fine].map(|scan| actions(&scan, folder.path()));
     small

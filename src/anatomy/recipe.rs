@@ -176,13 +176,12 @@ impl Recipe {
         head.resampled_smoothly(&self.grid(), &Mapping::identity())
     }
 
-    /// Checks that a scan is already on this recipe's grid, and gives its voxels in that order if it has another.
+    /// Checks that a scan is already on this recipe's grid, and gives the order that its voxels need if they have another.
     /// Also gives the way from the scan's world to the grid's, which is a shift where a tool has moved the origin.
-    pub fn adopt(&self, scan: &Volume) -> Result<(Option<Volume>, Affine), Unfit> {
+    pub fn adopt(&self, scan: &Grid) -> Result<(Option<AxisOrder>, Affine), Unfit> {
         let grid = self.grid();
         let order = AxisOrder::of(&grid);
-        let reordered = (AxisOrder::of(scan.grid()) != order).then(|| scan.reordered(order));
-        let stored = *reordered.as_ref().unwrap_or(scan).grid();
+        let stored = scan.reordered(order);
         let shift: Affine = nalgebra::convert(nalgebra::Translation3::from(grid.centre() - stored.centre()));
         let moved = Grid { world_from_voxel: shift * stored.world_from_voxel, ..stored };
         if !moved.matches(&grid, 0.1) {
@@ -194,25 +193,25 @@ impl Recipe {
             let found = if found == wanted { "oblique".into() } else { found };
             return Err(Unfit::NotOnGrid(format!("it is not on the {name} recipe's grid of {wanted}: it is {found}")));
         }
-        Ok((reordered, shift))
+        Ok(((AxisOrder::of(scan) != order).then_some(order), shift))
     }
 
     /// Exactly what the network sees: a prepared scan, scaled and cropped.
     pub fn network_input<'a>(&self, prepared: &'a Volume) -> Result<Scaled<'a>, Unfit> {
-        self.measured_input(prepared, Statistics::of(prepared.data()))
+        self.measured_input(prepared.data(), Statistics::of(prepared.data()))
     }
 
     /// The same, where its statistics are known.
-    pub fn measured_input<'a>(&self, prepared: &'a Volume, statistics: Statistics) -> Result<Scaled<'a>, Unfit> {
+    pub fn measured_input<'a>(&self, prepared: &'a [f32], statistics: Statistics) -> Result<Scaled<'a>, Unfit> {
         let (offset, divisor, range) = match self.scaling {
-            Scaling::MinMax => (statistics.min, statistics.max - statistics.min + 1e-6, f32::MIN..=f32::MAX),
-            Scaling::Mean => (0.0, statistics.sum / prepared.data().len() as f64, 0.0..=8.0),
+            Scaling::MinMax => (statistics.min, statistics.max - statistics.min + 1e-6, [f32::MIN, f32::MAX]),
+            Scaling::Mean => (0.0, statistics.sum / prepared.len() as f64, [0.0, 8.0]),
             Scaling::ZScore => {
                 let mean = statistics.sum / statistics.non_zero as f64;
                 (
                     mean,
                     (statistics.sum_of_squares / statistics.non_zero as f64 - mean * mean).sqrt(),
-                    f32::MIN..=f32::MAX,
+                    [f32::MIN, f32::MAX],
                 )
             }
         };
@@ -225,6 +224,6 @@ impl Recipe {
             range,
             keeps_zero: self.scaling == Scaling::ZScore,
         };
-        Ok(Scaled::new(prepared, self.crop.map_or([0; 3], |crop| crop.start), self.input_grid(), scale))
+        Ok(Scaled::new((prepared, self.shape), self.crop.map_or([0; 3], |crop| crop.start), self.input_grid(), scale))
     }
 }

@@ -174,7 +174,7 @@ impl<'a> Scene<'a> {
             heat.heatmap.map.sample_world(&place)
         });
         let label = session.case.scan.grid.voxel_at(&world).and_then(|voxel| {
-            let part = session.case.volume.window(voxel.map(|index| index as isize), [1; 3]);
+            let part = session.case.volume().window(voxel.map(|index| index as isize), [1; 3]);
             let registered = session.located.ready().map(|located| located.alignment.segment(&part).1);
             registered.or_else(|| Some(session.prepared()?.labels_of(&part))).map(|labels| labels.data()[0])
         });

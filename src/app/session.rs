@@ -81,7 +81,7 @@ fn field_of_view(prepared: &Prepared) -> Volume {
 impl Session {
     pub(super) fn new(case: Arc<Case>, as_read: Arc<Scan>, longest_side: usize) -> Self {
         let (picture, located, scored, heat) =
-            (Picture::new(&case.volume, longest_side), Slot::Empty, Slot::Empty, Slot::Empty);
+            (Picture::new(case.volume(), longest_side), Slot::Empty, Slot::Empty, Slot::Empty);
         Self {
             case,
             as_read,

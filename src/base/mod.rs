@@ -25,4 +25,4 @@ pub use progress::Progress;
 pub use shard::Shard;
 pub use simd::vectorized;
 pub use tables::{aligned, text_cell, write_rows, write_table};
-pub use threads::on_own_threads;
+pub use threads::{cached, on_own_threads};

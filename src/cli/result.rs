@@ -227,7 +227,7 @@ pub fn explain(command: &Explain, global: &Global) -> Result<Completion> {
                 return write_volume(map_path, &heatmap.map, Space::Mni).map(|()| 1);
             }
             // The labels first, so that the map can have the memory that they were made in.
-            let labels = heatmap.prepared.labels_of(&heatmap.prepared.case.volume);
+            let labels = heatmap.prepared.labels_of(heatmap.prepared.case.volume());
             let map = heatmap.on_grid(labels.grid());
             write_volume(map_path, &map, Space::Scanner)?;
             write_table(regions_path, explain::regions(&map, &labels)).map(|()| 2)

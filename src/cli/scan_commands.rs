@@ -112,7 +112,7 @@ pub fn prepare(command: &Prepare, global: &Global) -> Result<Completion> {
     let write = |index: usize, record: &mut Record| {
         let prepared =
             prepared(&paths[index], command.scans.options.choices(command.prepared), &command.recipe, record)?;
-        let (mask, labels) = record.timed("segment", || prepared.segment(&prepared.case.volume));
+        let (mask, labels) = record.timed("segment", || prepared.segment(prepared.case.volume()));
         let [input_path, mask_path, labels_path] = &outputs[index];
         record.timed("write", || {
             write_volume(input_path, &prepared.volume(), Space::Mni)?;

@@ -1,5 +1,7 @@
 //! Voxel values as a file stores them, so that converting loses nothing.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 use rayon::prelude::*;
 
@@ -97,12 +99,13 @@ impl Samples {
         value[0]
     }
 
-    /// `count` scaled values from `start`, with 0 for those that are not finite.
-    pub fn finite_values(&self, start: usize, count: usize) -> Vec<f32> {
+    /// Some of the scaled values, with 0 for those that are not finite.
+    pub fn finite_values(&self, span: Range<usize>) -> Vec<f32> {
         const TASK: usize = 1 << 16;
-        let (size, mut out) = (self.kind.size(), unwritten(count));
+        let (size, mut out) = (self.kind.size(), unwritten(span.len()));
         let finite = |value: f64| if (value as f32).is_finite() { value as f32 } else { 0.0 };
-        let tasks = out.par_chunks_mut(TASK).zip(self.bytes[start * size..][..count * size].par_chunks(TASK * size));
+        let tasks =
+            out.par_chunks_mut(TASK).zip(self.bytes[span.start * size..span.end * size].par_chunks(TASK * size));
         tasks.for_each(|(out, bytes)| self.kind.decode(bytes, (self.slope, self.intercept), out, finite));
         out
     }

@@ -106,7 +106,7 @@ impl Scan {
     }
 
     /// The samples of one volume, counted from 0.
-    fn span(&self, index: usize) -> Result<Range<usize>> {
+    pub fn span(&self, index: usize) -> Result<Range<usize>> {
         if index >= self.volume_count() {
             let cause = format!("there is no volume {}: the file holds {}", index + 1, self.volume_count());
             return Err(Error::File { path: self.path.clone(), cause });
@@ -116,15 +116,14 @@ impl Scan {
 
     /// One volume of the file, counted from 0, with 0 for voxels that are not finite.
     pub fn volume(&self, index: usize) -> Result<Volume> {
-        let span = self.span(index)?;
-        Ok(Volume::new(self.grid, self.samples.finite_values(span.start, span.len())))
+        Ok(Volume::new(self.grid, self.samples.finite_values(self.span(index)?)))
     }
 
-    /// The file's statistics, if they are exactly those of [`Self::volume`] too.
-    pub fn volume_statistics(&self) -> Option<Statistics> {
+    /// The values of its only volume, if it stores them just as [`Self::volume`] gives them.
+    pub fn plain_values(&self) -> Option<&[f32]> {
         let Samples { kind, slope, intercept, .. } = self.samples;
         let is_unchanged = (kind, slope, intercept, self.statistics.non_finite) == (SampleType::F32, 1.0, 0.0, 0);
-        (is_unchanged && self.volume_count() == 1).then_some(self.statistics)
+        bytemuck::try_cast_slice(&self.samples.bytes).ok().filter(|_| is_unchanged && self.volume_count() == 1)
     }
 
     /// The scan without its other volumes.

@@ -31,7 +31,7 @@ pub struct Cached {
 
 impl Case {
     pub fn fingerprint(&self) -> Fingerprint {
-        Sha256::digest(bytemuck::cast_slice::<f32, u8>(self.volume.reordered(AxisOrder::RAS).data())).into()
+        Sha256::digest(bytemuck::cast_slice::<f32, u8>(self.volume().reordered(AxisOrder::RAS).data())).into()
     }
 }
 
@@ -60,7 +60,7 @@ impl Cache {
             match &case {
                 Some(case) => {
                     digest.update(format!("{:?} {:?} {:?}", case.scan.grid, case.scan.orientation, case.scan.defects));
-                    digest.update(bytemuck::cast_slice::<f32, u8>(case.volume.data()));
+                    digest.update(bytemuck::cast_slice::<f32, u8>(case.volume().data()));
                 }
                 None => digest_file(&mut digest, path).in_file(path)?,
             }

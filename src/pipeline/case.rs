@@ -1,11 +1,12 @@
 //! A scan that has been read, with the choices that settle what in it is scored.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::Prepared;
 use crate::anatomy::{self, Alignment, Recipe, Registration, Unfit};
-use crate::base::{Error, InFile, Progress, Result};
+use crate::base::{Error, InFile, Progress, Result, cached};
 use crate::fail;
 use crate::formats::dicom::{self, Series};
 use crate::formats::{self, Scan, Source};
@@ -26,9 +27,9 @@ pub struct Choices {
 
 pub struct Case {
     pub scan: Arc<Scan>,
-    /// The volume that is shown and scored.
-    pub volume: Volume,
     pub choices: Choices,
+    span: Range<usize>,
+    volume: OnceLock<Volume>,
     alignment: OnceLock<Result<Arc<Alignment>>>,
 }
 
@@ -79,15 +80,18 @@ impl Case {
     }
 
     pub fn new(scan: Arc<Scan>, choices: Choices) -> Result<Arc<Self>> {
-        let volume = scan.volume(choices.volume.unwrap_or(0))?;
-        Ok(Arc::new(Self { scan, volume, choices, alignment: OnceLock::new() }))
+        let span = scan.span(choices.volume.unwrap_or(0))?;
+        Ok(Arc::new(Self { scan, choices, span, volume: OnceLock::new(), alignment: OnceLock::new() }))
+    }
+
+    /// The volume that is shown and scored. A prepared scan can often be scored without decoding it.
+    pub fn volume(&self) -> &Volume {
+        cached(&self.volume, || Volume::new(self.scan.grid, self.scan.samples.finite_values(self.span.clone())))
     }
 
     /// The value that the file holds for a voxel of [`Self::volume`], which may not be finite.
     pub fn stored_value(&self, voxel: [usize; 3]) -> f64 {
-        self.scan
-            .samples
-            .value(self.choices.volume.unwrap_or(0) * self.scan.grid.voxel_count() + self.scan.grid.index(voxel))
+        self.scan.samples.value(self.span.start + self.scan.grid.index(voxel))
     }
 
     pub fn is_raw(&self) -> bool {
@@ -106,7 +110,7 @@ impl Case {
         if let Some(known) = self.alignment.get() {
             return known.clone();
         }
-        match self.check(false).and_then(|()| anatomy::align(&self.volume, progress)) {
+        match self.check(false).and_then(|()| anatomy::align(self.volume(), progress)) {
             Err(Error::Cancelled) => Err(Error::Cancelled),
             outcome => self.alignment.get_or_init(|| outcome.map(Arc::new)).clone(),
         }

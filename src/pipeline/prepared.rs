@@ -30,7 +30,7 @@ impl Prepared {
         let approximate =
             "Sulcus's warp approximates the one by SPM that Liu et al. used, so the result may differ from theirs.";
         let warnings = (recipe.registration == Registration::Warp).then(|| approximate.into()).into_iter().collect();
-        let voxels = Some(recipe.prepare(&case.volume, &alignment));
+        let voxels = Some(recipe.prepare(case.volume(), &alignment));
         Self {
             case: Arc::clone(case),
             recipe: recipe.clone(),
@@ -41,7 +41,8 @@ impl Prepared {
     }
 
     pub(super) fn adopted(case: &Arc<Case>, recipe: &Recipe) -> Result<Self> {
-        let (voxels, grid_from_world) = recipe.adopt(&case.volume)?;
+        let (order, grid_from_world) = recipe.adopt(&case.scan.grid)?;
+        let voxels = order.map(|order| case.volume().reordered(order));
         let shift = (grid_from_world * template::CENTRE - template::CENTRE).norm();
         let warnings = [
             (!case.choices.prepared)
@@ -70,7 +71,7 @@ impl Prepared {
     }
 
     fn voxels(&self) -> &Volume {
-        self.voxels.as_ref().unwrap_or(&self.case.volume)
+        self.voxels.as_ref().unwrap_or_else(|| self.case.volume())
     }
 
     /// The scan on the recipe's grid, before scaling and crop.
@@ -80,8 +81,8 @@ impl Prepared {
 
     /// Exactly what the network sees.
     pub fn network_input(&self) -> Result<Scaled<'_>> {
-        Ok(match self.case.scan.volume_statistics().filter(|_| self.voxels.is_none()) {
-            Some(known) => self.recipe.measured_input(self.voxels(), known),
+        Ok(match self.case.scan.plain_values().filter(|_| self.voxels.is_none()) {
+            Some(values) => self.recipe.measured_input(values, self.case.scan.statistics),
             None => self.recipe.network_input(self.voxels()),
         }?)
     }
@@ -127,7 +128,7 @@ impl Prepared {
 
     /// The atlas on the network's input.
     pub fn input_labels(&self) -> Volume<u8> {
-        self.labels_of(&self.case.volume).resampled_nearest(&self.recipe.input_grid(), &self.world_from_grid())
+        self.labels_of(self.case.volume()).resampled_nearest(&self.recipe.input_grid(), &self.world_from_grid())
     }
 
     /// The atlas on the scan's own grid, or on a `part` cut from it.

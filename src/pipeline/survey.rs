@@ -26,7 +26,7 @@ fn head_of(scan: &Volume, world_from_aligned: &Affine) -> Volume {
 impl Segmented {
     pub fn registered(case: &Case, alignment: &Alignment) -> Self {
         let (head, world_from_aligned) =
-            (head_of(&case.volume, &alignment.world_from_aligned), alignment.world_from_aligned);
+            (head_of(case.volume(), &alignment.world_from_aligned), alignment.world_from_aligned);
         let (mask, labels) = alignment.segment(&head);
         Self { mask, labels, tissue: alignment.corrected(head, &Mapping::identity()), world_from_aligned }
     }
@@ -37,7 +37,7 @@ impl Segmented {
             return Self::registered(&prepared.case, alignment);
         }
         let world_from_aligned = prepared.world_from_grid().affine_part();
-        let head = head_of(&prepared.case.volume, &world_from_aligned);
+        let head = head_of(prepared.case.volume(), &world_from_aligned);
         let (mask, labels) = prepared.segment(&head);
         let inside = head.data().iter().zip(mask.data()).filter(|(_, inside)| **inside > 0);
         let [black, white] = quantiles(inside.step_by(7).map(|(value, _)| *value), [0.001, 0.85]);

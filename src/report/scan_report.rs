@@ -190,7 +190,7 @@ impl ScanReport<'_> {
         let (prepared, tissue) = (&self.reading.prepared, &self.survey.segmented.tissue);
         let upright_from_world =
             prepared.alignment().map_or(prepared.grid_from_world().affine_part(), |own| own.upright_from_world());
-        let (world_from_upright, scan) = (upright_from_world.inverse(), &prepared.case.volume);
+        let (world_from_upright, scan) = (upright_from_world.inverse(), prepared.case.volume());
         let inside = (0..tissue.data().len()).step_by(97).filter(|&at| self.survey.segmented.mask.data()[at] > 0);
         let [bright] =
             quantiles(inside.map(|at| scan.sample_world(&tissue.grid().position(tissue.grid().voxel(at)))), [0.9]);

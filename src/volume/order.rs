@@ -74,25 +74,38 @@ impl FromStr for AxisOrder {
     }
 }
 
+impl Grid {
+    /// For each index in another order, the one that it is now, and whether that runs backwards.
+    fn sources(&self, order: AxisOrder) -> ([usize; 3], [bool; 3]) {
+        let current = AxisOrder::of(self);
+        let sources = order.world_axis.map(|world| current.index_along(world));
+        (sources, [0, 1, 2].map(|axis| order.reversed[axis] != current.reversed[sources[axis]]))
+    }
+
+    /// The same places in another order.
+    pub fn reordered(&self, order: AxisOrder) -> Self {
+        let ((sources, flipped), mut linear, mut first) = (self.sources(order), Matrix3::zeros(), Vector::zeros());
+        for (axis, source) in sources.into_iter().enumerate() {
+            (linear[(source, axis)], first[source]) =
+                if flipped[axis] { (-1.0, (self.shape[source] - 1) as f64) } else { (1.0, 0.0) };
+        }
+        let world_from_voxel = self.world_from_voxel * affine_from_parts(linear, first);
+        Self { shape: sources.map(|source| self.shape[source]), world_from_voxel }
+    }
+}
+
 impl<T: Copy + Default + Send + Sync> Volume<T> {
     /// The same voxels at the same places, stored in another order.
     pub fn reordered(&self, order: AxisOrder) -> Self {
         const BLOCK: usize = 16;
-        let (old, current) = (self.grid.shape, AxisOrder::of(&self.grid));
-        // Each new index is the old one in `sources`, backwards where `flipped`.
-        let sources = order.world_axis.map(|world| current.index_along(world));
-        let flipped = [0, 1, 2].map(|axis| order.reversed[axis] != current.reversed[sources[axis]]);
-        let (mut linear, mut first, mut steps) = (Matrix3::zeros(), [0; 3], [0; 3]);
+        let ((sources, flipped), mut result) =
+            (self.grid.sources(order), Self::filled(self.grid.reordered(order), T::default()));
+        let (shape, mut origin, mut steps) = (result.grid.shape, 0, [0; 3]);
         for (axis, source) in sources.into_iter().enumerate() {
-            let sign = if flipped[axis] { -1 } else { 1 };
-            linear[(source, axis)] = sign as f64;
-            first[source] = if flipped[axis] { old[source] - 1 } else { 0 };
-            steps[axis] = sign * old[..source].iter().product::<usize>() as isize;
+            let step = self.grid.shape[..source].iter().product::<usize>() as isize;
+            origin += if flipped[axis] { (shape[axis] as isize - 1) * step } else { 0 };
+            steps[axis] = if flipped[axis] { -step } else { step };
         }
-        let world_from_voxel =
-            self.grid.world_from_voxel * affine_from_parts(linear, first.map(|index| index as f64).into());
-        let (shape, origin) = (sources.map(|source| old[source]), self.grid.index(first) as isize);
-        let mut result = Self::filled(Grid { shape, world_from_voxel }, T::default());
         // The old rows run along this new index. A task takes the sheet that it spans with the first one, so that
         // both the reading and the writing use all of each cache line.
         let along = sources.iter().position(|&source| source == 0).unwrap_or(0);

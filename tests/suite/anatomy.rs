@@ -102,5 +102,8 @@ fn a_prepared_scan_may_be_in_any_order_but_on_no_other_grid() {
     let prepared = Volume::new(recipe.grid(), noise(recipe.grid().voxel_count(), 0));
     let adopt = |volume: &Volume| case_of(volume, choices).prepare(&recipe, &Progress::default());
     assert!(adopt(&prepared.reordered(AxisOrder::RAS)).unwrap().volume() == prepared);
+    // As stored it is scaled where it lies, and in another order it is decoded first.
+    let input = |volume: &Volume| adopt(volume).unwrap().network_input().unwrap().volume();
+    assert!(input(&prepared) == input(&prepared.reordered(AxisOrder::RAS)));
     assert!(adopt(&head()).err().unwrap().to_string().contains("not on the liu recipe's grid of 121 × 145 × 121"));
 }

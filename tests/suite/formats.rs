@@ -200,7 +200,7 @@ fn pairs_open_by_either_half() {
 fn decoding_on_many_threads_needs_little_stack() {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(16).stack_size(512 << 10).build().unwrap();
     let samples = formats::Samples::from_values(&vec![1u8; 1 << 24]);
-    let (statistics, values) = pool.install(|| (samples.statistics(), samples.finite_values(0, 1 << 24)));
+    let (statistics, values) = pool.install(|| (samples.statistics(), samples.finite_values(0..1 << 24)));
     assert_eq!((statistics.sum, values.last()), (f64::from(1 << 24), Some(&1.0)));
 }
 

@@ -55,7 +55,7 @@ fn a_lesion_shows_where_it_is_whatever_the_storage_order() {
                 .explain(&request, &progress)
                 .unwrap();
             let map = heatmap.on_grid(&case.scan.grid);
-            assert!(regions(&map, &prepared.segment(&prepared.case.volume).1)[0].name.starts_with("Right"));
+            assert!(regions(&map, &prepared.segment(prepared.case.volume()).1)[0].name.starts_with("Right"));
             map
         });
         let centres = maps.each_ref().map(|map| {

@@ -101,7 +101,7 @@ fn every_variation_trains_saves_loads_and_explains() {
                 save(
                     folder.path(),
                     &format!("{scan}.nii"),
-                    &coarse.volume.resampled(&recipe.grid(), &sulcus::volume::Mapping::identity()),
+                    &coarse.volume().resampled(&recipe.grid(), &sulcus::volume::Mapping::identity()),
                 );
             });
             request.set("recipe", None);
@@ -278,7 +278,7 @@ fn faults_are_named_and_lose_nothing() {
 
     // The same voxels under another name, format and order.
     let first = Case::read(&folder.path().join("0.nii"), Choices::default(), &Progress::default()).unwrap();
-    save(folder.path(), "copy.nii.gz", &first.volume.reordered("PIL".parse().unwrap()));
+    save(folder.path(), "copy.nii.gz", &first.volume().reordered("PIL".parse().unwrap()));
     let rows = (0..10).map(|n| format!("p{n},{n}.nii,{},{}\n", n % 2, ["train", "val"][n / 8])).collect::<String>();
     std::fs::write(&table, format!("participant_id,path,diagnosis,split\n{rows}twin,copy.nii.gz,0,test\n")).unwrap();
     assert!(failure("leak", &[]).contains("the same scan is on two sides of the split: p0 in train"));

@@ -29,8 +29,8 @@ proptest! {
     ) {
         let grid = |shape| Grid::axis_aligned(shape, [1.0; 3], [0.0; 3]);
         let whole = Volume::from_fn(grid([40; 3]), |[i, j, k]| ((i + 41 * j + 1657 * k) % 1009) as f32);
-        let scale = Scale { offset: 100.0, divisor: 3.0, range: -20.0..=290.0, keeps_zero };
-        let scaled = Scaled::new(&whole, start, grid(shape), scale);
+        let scale = Scale { offset: 100.0, divisor: 3.0, range: [-20.0, 290.0], keeps_zero };
+        let scaled = Scaled::new((whole.data(), [40; 3]), start, grid(shape), scale);
         let expected = Volume::from_fn(grid(shape), |at| match whole.at([0, 1, 2].map(|axis| start[axis] + at[axis])) {
             0.0 if keeps_zero => 0.0,
             value => ((value - 100.0) / 3.0).clamp(-20.0, 290.0),

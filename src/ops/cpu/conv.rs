@@ -6,6 +6,7 @@ use super::narrow::{self, Narrow};
 use super::phases::Phases;
 use super::winograd::Scheme;
 use super::{by_tap, direct};
+use crate::base::cached;
 use crate::ops::Geometry;
 
 /// In multiply-adds, the cost of making and streaming a weight.
@@ -89,14 +90,6 @@ impl<'a> Kernel<'a> {
     pub fn at(&self, tap: usize, input: usize, output: usize) -> f32 {
         self.taps(input, output)[if self.mirrored { self.taps - 1 - tap } else { tap }]
     }
-}
-
-/// `OnceLock::get_or_init` would deadlock if its thread, waiting on rayon, took up a task that needs the same cell.
-fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
-    cell.get().unwrap_or_else(|| {
-        let made = make();
-        cell.get_or_init(|| made)
-    })
 }
 
 /// The forms of one convolution's weights, each made when first needed.
