@@ -166,3 +166,33 @@ pub fn join<S: Simd>(simd: S, (rows, stride): (&[f32], usize), bias: &[f32], lin
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<S: Simd>(simd: S) {
+        for (channels, voxels) in (1..36usize).flat_map(|channels| [1, 16, 37].map(|voxels| (channels, voxels))) {
+            let line: Vec<f32> = (0..channels * voxels).map(|at| at as f32 + 1.0).collect();
+            let stride = voxels.next_multiple_of(S::F32_LANES);
+            let (mut rows, mut back) = (vec![f32::NAN; channels * stride], vec![f32::NAN; line.len()]);
+            split(simd, &line, channels, (&mut rows, stride));
+            let expected = |at: usize| line.get(at % stride * channels + at / stride).copied().unwrap_or(0.0);
+            assert_eq!(rows, Vec::from_iter((0..rows.len()).map(expected)), "{simd:?}, {channels} channels");
+            join(simd, (&rows, stride), &vec![0.5; channels], &mut back);
+            assert!(back.iter().zip(&line).all(|(back, value)| *back == value + 0.5), "{simd:?}, {channels} channels");
+        }
+    }
+
+    /// Other tests see only the best one.
+    #[test]
+    fn each_instruction_set_of_this_processor_splits_and_joins() {
+        check(pulp::Scalar);
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V3::try_new().into_iter().for_each(check);
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V4::try_new().into_iter().for_each(check);
+        #[cfg(target_arch = "aarch64")]
+        pulp::aarch64::Neon::try_new().into_iter().for_each(check);
+    }
+}

@@ -19,7 +19,7 @@ const DEPTH_BLOCK: usize = 512;
 const RUN: usize = 64;
 
 /// Values of a panel between those in use and those that are asked for.
-const STREAM_AHEAD: usize = 1024;
+const STREAM_AHEAD: usize = 2048;
 
 /// Vectors across a panel: as many as leave room for the operands beside six rows of sums.
 const fn panel_vectors<S: Simd>() -> usize {
