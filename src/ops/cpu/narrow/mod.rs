@@ -25,7 +25,7 @@ impl Narrow {
         if output[2] < 20 {
             return None;
         }
-        // Measured: the other forms lose where one side fills half a vector or less, unless they have few terms to sum.
+        // By measurement: past these limits, vectors of channels are full enough to win.
         let is_sparse = 2 * inputs.min(outputs) <= lanes() && inputs * outputs <= 128 && outputs <= 8 * inputs;
         if is_sparse && matches!(window, Window { size: 3, stride: 1, .. }) {
             return Some(Self::Winograd);
