@@ -8,16 +8,16 @@ import json
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 
 from acceptance.cohorts import read_table, write_table
 from acceptance.program import BINARY, QIU, grid_affine, measured, run, save
-
-from .peers import in_turn, process
 
 # The options of `models init` and `train`, and the batch of a step.
 NETWORKS = {
@@ -51,12 +51,23 @@ def make_scans(folder: Path, model: Path, count: int) -> list[Path]:
 
 
 def one_more_scan(folder: Path, model: Path, work: str, peer_seconds: float, device: str) -> float:
-    (scan,), more = make_scans(folder, model, 1), 2 * int(np.clip(4 / peer_seconds, 2, 500))
+    """Timed within one process, from its first result to its last: how long it takes to start varies by more than that.
+
+    The scans that were under way beside the first are charged for but not counted.
+    """
+    (scan,), more = make_scans(folder, model, 1), 2 * int(np.clip(4 / peer_seconds, 6, 500))
+    under_way = 6 if (device, work) == ("cuda", "classify") else 2
     command = ["classify"] if work == "classify" else ["explain", "--method", "saliency", "--out", folder / "maps"]
-    command += ["--device", device]
-    few, many = (process(BINARY, *command, "--prepared", "--model", model, *[scan] * count) for count in (2, 2 + more))
-    short, long = in_turn([few, many], 3 if peer_seconds < 2 else 1)
-    return (long - short) / more
+    command += ["--device", device, "--json", "--prepared", "--model", model, *[scan] * (under_way + more)]
+
+    def once() -> float:
+        with subprocess.Popen([BINARY, *map(str, command)], stdout=subprocess.PIPE) as process:
+            times = [time.perf_counter() for _ in process.stdout or ()]
+        if process.returncode or len(times) != under_way + more:
+            raise RuntimeError(f"{work} failed on {model}")
+        return (times[-1] - times[0]) / more
+
+    return statistics.median(once() for _ in range(3))
 
 
 def training_step(folder: Path, model: Path, options: list[str], batch: int) -> tuple[float, int]:
@@ -103,7 +114,7 @@ def compare(folder: Path, name: str, works: list[str], device: str) -> None:
         else:
             ours = one_more_scan(folder, model, work, peers[peer], DEVICES[device])
         times = f"Sulcus {ours:.3g} s, {peer} {peers[peer]:.3g} s"
-        print(f"{name}, {work}: {times}, {peers[peer] / ours:.1f} times as fast{memory}", flush=True)
+        print(f"{name}, {work}: {times}, {peers[peer] / ours:.2f} times as fast{memory}", flush=True)
 
 
 def main() -> None:
