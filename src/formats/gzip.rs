@@ -125,25 +125,19 @@ pub fn write_compressed(out: &mut dyn Write, parts: &[&[u8]]) -> Result<()> {
     const BLOCK: usize = 1 << 20;
     const FINAL_EMPTY_BLOCK: [u8; 2] = [3, 0];
     const PROBE: usize = 1 << 13;
-    const BEST_LEVEL: u32 = 2;
     let pack = |bytes: &[u8], level| -> io::Result<Vec<u8>> {
         let mut packed = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 128);
         Compress::new(Compression::new(level), false).compress_vec(bytes, &mut packed, FlushCompress::Sync)?;
         Ok(packed)
     };
     let deflate = |block: &&[u8]| -> io::Result<(Vec<u8>, Crc)> {
-        // A map's floats hardly shrink, and trying would take longer than making the map. So a quicker level is
-        // taken where each probe comes out at most a fifth larger.
-        let mut level = 0;
-        for probe in block.chunks(PROBE).step_by(BLOCK / PROBE / 3) {
-            let enough = pack(probe, BEST_LEVEL)?.len() * 6 / 5 + PROBE / 64;
-            while level < BEST_LEVEL && pack(probe, level)?.len() > enough {
-                level += 1;
-            }
-        }
+        // A dense map's floats hardly shrink, and trying would take longer than making the map.
+        let probes =
+            block.chunks(PROBE).step_by(BLOCK / PROBE / 3).map(|probe| Ok(6 * pack(probe, 2)?.len() < 5 * probe.len()));
+        let shrinks = probes.collect::<io::Result<Vec<bool>>>()?.contains(&true);
         let mut crc = Crc::new();
         crc.update(block);
-        Ok((pack(block, level)?, crc))
+        Ok((pack(block, if shrinks { 2 } else { 0 })?, crc))
     };
     out.write_all(&[MAGIC[0], MAGIC[1], 8, 0, 0, 0, 0, 0, 0, 255])?;
     let blocks: Vec<&[u8]> = parts.iter().flat_map(|part| part.chunks(BLOCK)).collect();
