@@ -56,9 +56,7 @@ impl<'a> Scaled<'a> {
     #[inline(always)]
     fn vector<S: Simd>(&self, simd: S, [i, j, k]: [usize; 3]) -> S::f32s {
         let values = &self.values[i + j * self.strides[0] + k * self.strides[1]..];
-        // The same place in the next row, which may span two cache lines.
         prefetch(values.as_ptr().wrapping_add(self.strides[0]));
-        prefetch(values.as_ptr().wrapping_add(self.strides[0] + S::F32_LANES - 1));
         match &self.scale {
             Some(scale) => scale.apply(simd, load(simd, values)),
             None => load(simd, values),
