@@ -116,7 +116,12 @@ impl Scan {
 
     /// One volume of the file, counted from 0, with 0 for voxels that are not finite.
     pub fn volume(&self, index: usize) -> Result<Volume> {
-        Ok(Volume::new(self.grid, self.samples.finite_values(self.span(index)?)))
+        Ok(self.volume_in(self.span(index)?))
+    }
+
+    /// The same, given its [`Self::span`].
+    pub fn volume_in(&self, span: Range<usize>) -> Volume {
+        Volume::new(self.grid, self.samples.finite_values(span))
     }
 
     /// The values of its only volume, if it stores them just as [`Self::volume`] gives them.

@@ -86,7 +86,7 @@ impl Case {
 
     /// The volume that is shown and scored. A prepared scan can often be scored without decoding it.
     pub fn volume(&self) -> &Volume {
-        cached(&self.volume, || Volume::new(self.scan.grid, self.scan.samples.finite_values(self.span.clone())))
+        cached(&self.volume, || self.scan.volume_in(self.span.clone()))
     }
 
     /// The value that the file holds for a voxel of [`Self::volume`], which may not be finite.
